@@ -1,0 +1,131 @@
+//! ECS operations on container instances.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use super::input::{self, Page, failure, flag, last_part, text};
+use crate::error::{ApiError, ApiResult};
+use crate::world::service_key;
+use crate::{Instance, Status, TaskStatus, World};
+
+pub(super) fn arn(world: &World, cluster: &str, instance: &Instance) -> String {
+    world.params.ecs_arn("container-instance", &service_key(cluster, &instance.container_instance_id()))
+}
+
+/// The instance that a container instance's id or ARN stands for, as it was at `time`.
+pub(super) fn find<'a>(world: &'a World, cluster: &str, given: &str, time: Duration) -> Option<&'a Instance> {
+    let id = format!("i-{}", last_part(given).strip_prefix("000000000000000")?);
+    world.instances.as_of(&id, time).filter(|instance| instance.cluster.as_deref() == Some(cluster))
+}
+
+/// The one expression of the cluster query language that the simulator knows.
+fn filtered_ids(filter: &str) -> ApiResult<BTreeSet<String>> {
+    let test = filter.trim().strip_prefix("ec2InstanceId").map(str::trim);
+    let ids = test.and_then(|test| {
+        test.strip_prefix("==")
+            .or_else(|| test.strip_prefix("in")?.trim().strip_prefix('[')?.strip_suffix(']'))
+    });
+    let ids = ids.ok_or_else(|| ApiError::invalid(format!("Unable to parse the filter: {filter}")))?;
+    Ok(ids.split(',').map(|id| id.trim().trim_matches('\'').into()).collect())
+}
+
+pub(super) fn list(world: &mut World, input: &Value) -> ApiResult {
+    let cluster = input::cluster(world, input)?;
+    let (page, time) = (Page::<String>::ecs(world, input, 100, 100)?, world.read_time());
+    let filtered = input["filter"].as_str().map(filtered_ids).transpose()?;
+    let ids = filtered.as_ref().unwrap_or(&world.contents[&cluster].known_instances);
+    let (arns, token) = page.of(ids, |id| {
+        let instance = world.instances.as_of(id, time)?;
+        let is_here = instance.is_registered() && instance.cluster.as_ref() == Some(&cluster);
+        let has_status = input["status"].is_null() || input["status"] == json!(instance.status);
+        (is_here && has_status).then(|| arn(world, &cluster, instance))
+    });
+    Ok(json!({ "containerInstanceArns": arns, "nextToken": token }))
+}
+
+pub(super) fn describe(world: &mut World, input: &Value) -> ApiResult {
+    let cluster = input::cluster(world, input)?;
+    let asked = input::ecs_batch(world, &input["containerInstances"], ("containerInstances", 100))?;
+    let time = world.read_time();
+    let (mut instances, mut failures) = (Vec::new(), Vec::new());
+    for given in asked {
+        match find(world, &cluster, given, time) {
+            Some(instance) => instances.push(show(world, &cluster, instance, time)),
+            None => failures.push(failure(given, "MISSING")),
+        }
+    }
+    Ok(json!({ "containerInstances": instances, "failures": failures }))
+}
+
+pub(super) fn update_state(world: &mut World, input: &Value) -> ApiResult {
+    let cluster = input::cluster(world, input)?;
+    let asked = input::ecs_batch(world, &input["containerInstances"], ("instanceIds", 10))?;
+    let status = match text(&input["status"]) {
+        "ACTIVE" => Status::Active,
+        "DRAINING" => Status::Draining,
+        _ => return Err(ApiError::invalid("The status must be ACTIVE or DRAINING.")),
+    };
+    let (mut ids, mut failures) = (Vec::new(), Vec::new());
+    for given in asked {
+        match find(world, &cluster, given, world.now) {
+            Some(instance) if instance.is_registered() => ids.push(instance.id.clone()),
+            Some(_) => failures.push(failure(given, "INACTIVE")),
+            None => failures.push(failure(given, "MISSING")),
+        }
+    }
+    if let Some(bad) = failures.first().filter(|_| world.switches.bad_id_fails_batch) {
+        let (arn, reason) = (text(&bad["arn"]), text(&bad["reason"]));
+        return Err(ApiError::invalid(format!(
+            "Container instance {arn} is {reason} and cannot change state."
+        )));
+    }
+    for id in &ids {
+        world.check_instance_not_foreign(id, "UpdateContainerInstancesState");
+        world.set_instance_status(id, status);
+    }
+    let instances: Vec<_> =
+        ids.iter().map(|id| show(world, &cluster, world.instance(id), world.now)).collect();
+    Ok(json!({ "containerInstances": instances, "failures": failures }))
+}
+
+pub(super) fn deregister(world: &mut World, input: &Value) -> ApiResult {
+    let cluster = input::cluster(world, input)?;
+    let found = find(world, &cluster, text(&input["containerInstance"]), world.now);
+    let Some(id) = found.filter(|instance| instance.is_registered()).map(|instance| instance.id.clone())
+    else {
+        return Err(ApiError::invalid("The referenced container instance is not registered."));
+    };
+    // amazon-ecs-agent#125
+    let has_tasks =
+        world.hosts[&id].tasks.iter().any(|task| world.task(*task).last_status != TaskStatus::Stopped);
+    if has_tasks && !flag(&input["force"]) {
+        return Err(ApiError::invalid(
+            "Found running tasks on the instance. Stop them, or use force to deregister it anyway.",
+        ));
+    }
+    world.check_instance_not_foreign(&id, "DeregisterContainerInstance");
+    world.check_host_is_empty(&id, world.caller.clone().as_ref(), "deregistered by force");
+    world.deregister(&id);
+    Ok(json!({ "containerInstance": show(world, &cluster, world.instance(&id), world.now) }))
+}
+
+/// The counts go by desired status, so they reach 0 while tasks still shut down (aws-cdk#13559).
+fn show(world: &World, cluster: &str, instance: &Instance, time: Duration) -> Value {
+    let tasks = world.hosts[&instance.id].tasks.iter().filter_map(|id| world.tasks.as_of(id, time));
+    let (pending, running): (Vec<_>, Vec<_>) =
+        tasks.filter(|task| task.wanted).partition(|task| task.last_status == TaskStatus::Pending);
+    let group =
+        instance.group.as_ref().and_then(|name| world.groups.get(name)).filter(|_| !instance.unlabelled);
+    json!({
+        "containerInstanceArn": arn(world, cluster, instance),
+        "ec2InstanceId": instance.id,
+        "capacityProviderName": instance.managed_by.as_ref().or(group.and_then(|group| group.provider.as_ref())),
+        "status": instance.status,
+        "agentConnected": instance.agent_connected,
+        "runningTasksCount": running.len(),
+        "pendingTasksCount": pending.len(),
+        "registeredAt": world.epoch_seconds(instance.launched_at),
+    })
+}

@@ -1,0 +1,71 @@
+//! The operations that the simulator knows, apart from `Invoke` and the upload.
+
+use serde_json::Value;
+
+use super::wire::Protocol::{self, AutoScaling, Batch, Ecs};
+use super::{
+    batch, clusters, container_instances, group_instances, groups, providers, services, tags, tasks,
+};
+use crate::Bucket::*;
+use crate::error::ApiResult;
+use crate::{Bucket, World};
+
+pub(super) type Handler = fn(&mut World, &Value) -> ApiResult;
+
+pub(super) fn handler(protocol: Protocol, operation: &str) -> Option<Handler> {
+    Some(match (protocol, operation) {
+        (Ecs, "DescribeClusters") => clusters::describe,
+        (Ecs, "ListClusters") => clusters::list,
+        (Ecs, "PutClusterCapacityProviders") => clusters::put_providers,
+        (Ecs, "DescribeCapacityProviders") => providers::describe,
+        (Ecs, "UpdateCapacityProvider") => providers::update,
+        (Ecs, "TagResource") => tags::tag,
+        (Ecs, "UntagResource") => tags::untag,
+        (Ecs, "ListContainerInstances") => container_instances::list,
+        (Ecs, "DescribeContainerInstances") => container_instances::describe,
+        (Ecs, "UpdateContainerInstancesState") => container_instances::update_state,
+        (Ecs, "DeregisterContainerInstance") => container_instances::deregister,
+        (Ecs, "ListTasks") => tasks::list,
+        (Ecs, "DescribeTasks") => tasks::describe,
+        (Ecs, "StopTask") => tasks::stop,
+        (Ecs, "ListServices") => services::list,
+        (Ecs, "DescribeServices") => services::describe,
+        (Ecs, "UpdateService") => services::update,
+        (AutoScaling, "DescribeAutoScalingGroups") => groups::describe,
+        (AutoScaling, "DescribeWarmPool") => groups::describe_warm_pool,
+        (AutoScaling, "DeleteWarmPool") => groups::delete_warm_pool,
+        (AutoScaling, "CreateOrUpdateTags") => tags::tag_groups,
+        (AutoScaling, "DeleteTags") => tags::untag_groups,
+        (AutoScaling, "SuspendProcesses") => groups::suspend,
+        (AutoScaling, "ResumeProcesses") => groups::resume,
+        (AutoScaling, "UpdateAutoScalingGroup") => groups::update,
+        (AutoScaling, "SetInstanceProtection") => group_instances::set_protection,
+        (AutoScaling, "TerminateInstanceInAutoScalingGroup") => group_instances::terminate,
+        (AutoScaling, "CompleteLifecycleAction") => group_instances::complete_lifecycle_action,
+        (Batch, "DescribeComputeEnvironments") => batch::describe_compute_environments,
+        _ => return None,
+    })
+}
+
+pub(super) fn is_write(protocol: Protocol, operation: &str) -> bool {
+    matches!(protocol, Ecs | AutoScaling)
+        && !operation.starts_with("Describe")
+        && !operation.starts_with("List")
+}
+
+/// ECS guide, "Request throttling".
+pub(super) fn bucket(protocol: Protocol, operation: &str) -> Option<Bucket> {
+    Some(match (protocol, operation) {
+        (AutoScaling, _) => Bucket::AutoScaling,
+        (Ecs, "PutClusterCapacityProviders") => ClusterModify,
+        (Ecs, "DescribeClusters" | "ListClusters") => ClusterRead,
+        (Ecs, "UpdateCapacityProvider") => ProviderModify,
+        (Ecs, "DescribeCapacityProviders") => ProviderRead,
+        (Ecs, "TagResource" | "UntagResource") => Tagging,
+        (Ecs, "UpdateService") => ServiceModify,
+        (Ecs, "ListServices" | "DescribeServices") => ServiceRead,
+        (Ecs, _) if is_write(protocol, operation) => ClusterResourceModify,
+        (Ecs, _) => ClusterResourceRead,
+        _ => return None,
+    })
+}

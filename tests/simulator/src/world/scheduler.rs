@@ -1,0 +1,210 @@
+//! The service scheduler: which tasks to start and stop, and where (ECS API model, ECS guide).
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::model::*;
+use super::{Event, World};
+
+/// The tasks of a service.
+#[derive(Default)]
+pub(crate) struct Roster {
+    /// Wanted tasks that may stay.
+    pub current: BTreeSet<TaskId>,
+    /// Wanted tasks that must be replaced.
+    pub outgoing: BTreeSet<TaskId>,
+    /// The current tasks, counted by provider.
+    spread: BTreeMap<String, i64>,
+    running: i64,
+    live: i64,
+    /// Tasks that found no room, by provider. Managed scaling grows groups for them.
+    pub unplaced: BTreeMap<String, u32>,
+}
+
+/// The base is met first, and the rest is split by weight.
+fn next_provider<'a>(strategy: &'a [StrategyItem], spread: &BTreeMap<String, i64>) -> Option<&'a str> {
+    let beyond_base = |item: &StrategyItem| spread.get(&item.provider).unwrap_or(&0) - item.base;
+    let weighted = strategy.iter().filter(|item| item.weight > 0);
+    let below_base = strategy.iter().find(|item| beyond_base(item) < 0);
+    below_base
+        .or_else(|| weighted.min_by_key(|item| (beyond_base(item) + 1) * 1_000_000 / item.weight))
+        .or(strategy.first())
+        .map(|item| item.provider.as_str())
+}
+
+impl World {
+    fn roster_mut(&mut self, key: &str) -> &mut Roster {
+        self.rosters.get_mut(key).expect("every service has a roster")
+    }
+
+    pub(crate) fn wake_service(&mut self, key: &str) {
+        self.schedule_once(self.params.reaction, Event::Schedule { service: key.into() });
+    }
+
+    pub(super) fn count_in_roster(&mut self, task: &Task, change: i64) {
+        let Some(key) = task.service.as_ref().filter(|_| task.last_status != TaskStatus::Stopped) else {
+            return;
+        };
+        let roster = self.roster_mut(key);
+        roster.live += change;
+        if !task.wanted {
+            return;
+        }
+        if task.last_status == TaskStatus::Running {
+            roster.running += change;
+        }
+        if let Some(provider) = task.provider.as_ref().filter(|_| !task.outgoing) {
+            *roster.spread.entry(provider.clone()).or_default() += change;
+        }
+        let set = if task.outgoing { &mut roster.outgoing } else { &mut roster.current };
+        if change > 0 {
+            set.insert(task.id);
+        } else {
+            set.remove(&task.id);
+        }
+    }
+
+    pub(super) fn note_running_count(&mut self, key: &str) {
+        let running = self.rosters[key].running as u32;
+        let service = self.services.edit(key);
+        service.running = running;
+        if service.status == Status::Active
+            && (service.lowest_running.is_some() || running >= service.desired)
+        {
+            service.lowest_running = Some(service.lowest_running.unwrap_or(running).min(running));
+        }
+    }
+
+    /// Decides again whether a replica must be replaced. One that is only pending stops at once.
+    pub(super) fn review_service_task(&mut self, id: TaskId) {
+        let task = &self.tasks[&id];
+        let Some(key) = task.service.as_ref().filter(|_| task.wanted && !task.daemon) else { return };
+        let outgoing = task.started_by.as_ref() != Some(&self.services[key].deployments[0].id)
+            || task.instance.as_ref().is_some_and(|id| self.instances[id].status == Status::Draining);
+        if outgoing && task.last_status == TaskStatus::Pending {
+            self.stop_task(id);
+        } else if outgoing != task.outgoing {
+            self.change_task(id, |task| task.outgoing = outgoing);
+        }
+    }
+
+    pub(super) fn schedule_tasks(&mut self, key: &str) {
+        let service = self.services[key].clone();
+        let was_waiting = !std::mem::take(&mut self.roster_mut(key).unplaced).is_empty();
+        if service.status != Status::Active {
+            return self.wind_down(key);
+        }
+        if service.daemon {
+            self.services.edit(key).desired = self.rosters[key].current.len() as u32;
+            return self.complete_rollout(key);
+        }
+        // A deployment that tripped its circuit breaker launches no more tasks.
+        if service.rollout() == Rollout::Failed {
+            return;
+        }
+        let desired = service.desired as usize;
+        let floor = i64::from((service.desired * service.minimum_percent).div_ceil(100));
+        let ceiling = (service.desired * service.maximum_percent / 100) as usize;
+        while self.rosters[key].current.len() > desired {
+            self.stop_task(*self.rosters[key].current.last().expect("there are too many"));
+        }
+        // At a minimum of 100% nothing stops until its replacement runs.
+        while let Some(&task) =
+            self.rosters[key].outgoing.first().filter(|_| self.rosters[key].running > floor)
+        {
+            self.stop_task(task);
+        }
+        let (current, outgoing) = (self.rosters[key].current.len(), self.rosters[key].outgoing.len());
+        self.launch_replicas(
+            key,
+            &service,
+            (desired - current).min(ceiling.saturating_sub(current + outgoing)),
+        );
+
+        let roster = &self.rosters[key];
+        if !roster.unplaced.is_empty() {
+            self.contents_mut(&service.cluster).starved.insert(key.into());
+            if !was_waiting {
+                self.log_service_event(
+                    key,
+                    "was unable to place a task because no container instance met all of its requirements.",
+                );
+            }
+        } else if roster.outgoing.is_empty() && roster.running == desired as i64 {
+            self.complete_rollout(key);
+        }
+    }
+
+    fn launch_replicas(&mut self, key: &str, service: &Service, count: usize) {
+        let deployment = &service.deployments[0];
+        let mut spread = self.rosters[key].spread.clone();
+        // The scheduler slows down when tasks keep failing (ECS guide, "service throttle logic").
+        let throttle = 1 + (deployment.failed_tasks / service.desired.max(1)).pow(2).min(90);
+        for _ in 0..count {
+            let provider = next_provider(&deployment.strategy, &spread);
+            let counted_as = provider.unwrap_or_default().to_string();
+            *spread.entry(counted_as.clone()).or_default() += 1;
+            let room = match deployment.launch_type {
+                Some(LaunchType::Fargate) => Ok(None),
+                _ => self.find_room(&service.cluster, provider),
+            };
+            match room {
+                Ok(instance) => {
+                    let task = self.launch_service_task(key, instance, provider);
+                    self.schedule(self.params.task_start * throttle, Event::TaskStarted(task));
+                }
+                Err(_) => *self.roster_mut(key).unplaced.entry(counted_as).or_default() += 1,
+            }
+        }
+        for provider in self.rosters[key].unplaced.clone().keys() {
+            if let Some(group) = self.providers.get(provider).and_then(Provider::group).map(String::from) {
+                self.wake_managed_scaling(&group);
+            }
+        }
+    }
+
+    fn launch_service_task(&mut self, key: &str, instance: Option<String>, provider: Option<&str>) -> TaskId {
+        let (cluster, name) = key.split_once('/').expect("a service's key has two parts");
+        let mut task = self.new_task(cluster, format!("service:{name}"), instance);
+        let service = &self.services[key];
+        task.provider = provider.map(String::from);
+        task.started_by = Some(service.deployments[0].id.clone());
+        task.daemon = service.daemon;
+        task.stop_time = service.task_stop.unwrap_or(task.stop_time);
+        task.service = Some(key.into());
+        let id = task.id;
+        self.insert_task(task);
+        id
+    }
+
+    /// Every active instance runs each daemon. On a draining one they stop last (ECS guide).
+    pub(super) fn tend_daemons(&mut self, id: &str) {
+        let instance = self.instances[id].clone();
+        let Some(cluster) = &instance.cluster else { return };
+        let usable = instance.agent_connected && instance.lifecycle.is_running();
+        for key in self.contents[cluster].daemons.clone() {
+            let mut tasks = self.hosts[id].tasks.iter().map(|task| &self.tasks[task]);
+            let daemon = tasks.find(|task| task.wanted && task.service.as_ref() == Some(&key));
+            match (daemon.map(|task| task.id), instance.status) {
+                (Some(task), Status::Draining) if self.hosts[id].busy == 0 => self.stop_task(task),
+                (None, Status::Active) if usable => {
+                    let task = self.launch_service_task(&key, Some(id.into()), None);
+                    self.schedule(self.params.task_start, Event::TaskStarted(task));
+                }
+                _ => {}
+            }
+        }
+    }
+
+    /// A deleted service is `DRAINING` until its last task has stopped.
+    fn wind_down(&mut self, key: &str) {
+        let roster = &self.rosters[key];
+        for task in roster.current.union(&roster.outgoing).copied().collect::<Vec<_>>() {
+            self.stop_task(task);
+        }
+        if self.rosters[key].live == 0 {
+            let service = self.services.edit(key);
+            service.status = Status::Inactive;
+            service.tags.clear();
+        }
+    }
+}

@@ -1,0 +1,256 @@
+//! Descriptions of resources, for seeding a world, for stack templates and for seed files.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use serde::Deserialize;
+
+use super::model::*;
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct GroupSpec {
+    pub name: String,
+    pub cluster: Option<String>,
+    pub min: u32,
+    pub desired: u32,
+    pub max: u32,
+    pub slots: u32,
+    pub protected: bool,
+    pub unlabelled: bool,
+    pub suspended: BTreeSet<String>,
+    /// Termination hooks, with their timeouts in seconds.
+    pub hooks: BTreeMap<String, u64>,
+    pub warm_pool: Option<WarmPool>,
+    pub tags: Tags,
+}
+
+impl Default for GroupSpec {
+    fn default() -> Self {
+        Self {
+            name: String::new(),
+            cluster: None,
+            min: 0,
+            desired: 0,
+            max: 10,
+            slots: 10,
+            protected: false,
+            unlabelled: false,
+            suspended: BTreeSet::new(),
+            hooks: BTreeMap::new(),
+            warm_pool: None,
+            tags: Tags::new(),
+        }
+    }
+}
+
+impl GroupSpec {
+    /// A group of `desired` instances with 10 slots each, that register in `cluster`.
+    pub fn new(name: &str, cluster: &str, desired: u32) -> Self {
+        let max = desired.max(10);
+        Self { name: name.into(), cluster: Some(cluster.into()), desired, max, ..Self::default() }
+    }
+
+    pub fn sizes(self, min: u32, desired: u32, max: u32) -> Self {
+        Self { min, desired, max, ..self }
+    }
+
+    pub fn slots(self, slots: u32) -> Self {
+        Self { slots, ..self }
+    }
+
+    /// Instances are protected from scale-in.
+    pub fn protected(self) -> Self {
+        Self { protected: true, ..self }
+    }
+
+    pub fn never_registering(self) -> Self {
+        Self { cluster: None, ..self }
+    }
+
+    /// Instances have no `capacityProviderName`, like those that registered before the provider existed.
+    pub fn unlabelled(self) -> Self {
+        Self { unlabelled: true, ..self }
+    }
+
+    pub fn suspended(mut self, process: &str) -> Self {
+        self.suspended.insert(process.into());
+        self
+    }
+
+    /// A user's termination hook, which holds each instance until it times out.
+    pub fn hook(mut self, name: &str, timeout: Duration) -> Self {
+        self.hooks.insert(name.into(), timeout.as_secs());
+        self
+    }
+
+    pub fn warm_pool(self, min_size: u32, max_prepared: Option<u32>) -> Self {
+        Self { warm_pool: Some(WarmPool { min_size, max_prepared, deleting: false }), ..self }
+    }
+
+    pub fn tag(mut self, key: &str, value: &str) -> Self {
+        self.tags.insert(key.into(), value.into());
+        self
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ProviderSpec {
+    pub name: String,
+    pub group: String,
+    pub settings: ProviderSettings,
+    pub tags: Tags,
+}
+
+impl ProviderSpec {
+    /// An Auto Scaling provider with managed draining, and without managed scaling.
+    pub fn new(name: &str, group: &str) -> Self {
+        Self { name: name.into(), group: group.into(), ..Self::default() }
+    }
+
+    pub fn managed_scaling(mut self, target_capacity: i64) -> Self {
+        self.settings.managed_scaling = true;
+        self.settings.target_capacity = target_capacity;
+        self
+    }
+
+    /// Turns managed scaling on too, which it needs.
+    pub fn termination_protection(mut self) -> Self {
+        self.settings.managed_scaling = true;
+        self.settings.termination_protection = true;
+        self
+    }
+
+    pub fn without_managed_draining(mut self) -> Self {
+        self.settings.managed_draining = false;
+        self
+    }
+
+    pub fn tag(mut self, key: &str, value: &str) -> Self {
+        self.tags.insert(key.into(), value.into());
+        self
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ServiceSpec {
+    pub cluster: String,
+    pub name: String,
+    pub desired: u32,
+    pub strategy: Vec<StrategyItem>,
+    pub launch_type: Option<LaunchType>,
+    pub daemon: bool,
+    pub controller: Controller,
+    pub circuit_breaker: CircuitBreaker,
+    pub minimum_percent: u32,
+    pub maximum_percent: u32,
+    pub task_stop: Option<Duration>,
+    pub tags: Tags,
+}
+
+impl Default for ServiceSpec {
+    fn default() -> Self {
+        Self {
+            cluster: String::new(),
+            name: String::new(),
+            desired: 0,
+            strategy: Vec::new(),
+            launch_type: None,
+            daemon: false,
+            controller: Controller::Ecs,
+            circuit_breaker: CircuitBreaker::Off,
+            minimum_percent: 100,
+            maximum_percent: 200,
+            task_stop: None,
+            tags: Tags::new(),
+        }
+    }
+}
+
+impl ServiceSpec {
+    /// A replica service that copies the cluster's default strategy, or else has the EC2 launch type.
+    pub fn new(cluster: &str, name: &str, desired: u32) -> Self {
+        Self { cluster: cluster.into(), name: name.into(), desired, ..Self::default() }
+    }
+
+    pub fn daemon(cluster: &str, name: &str) -> Self {
+        Self { daemon: true, ..Self::new(cluster, name, 0) }.launch_type(LaunchType::Ec2)
+    }
+
+    /// Runs on one provider.
+    pub fn on(self, provider: &str) -> Self {
+        self.strategy(&[(provider, 1, 0)])
+    }
+
+    /// Items of `(provider, weight, base)`.
+    pub fn strategy(self, items: &[(&str, i64, i64)]) -> Self {
+        Self { strategy: strategy(items), ..self }
+    }
+
+    pub fn launch_type(self, launch_type: LaunchType) -> Self {
+        Self { launch_type: Some(launch_type), ..self }
+    }
+
+    pub fn percent(self, minimum_percent: u32, maximum_percent: u32) -> Self {
+        Self { minimum_percent, maximum_percent, ..self }
+    }
+
+    pub fn controller(self, controller: Controller) -> Self {
+        Self { controller, ..self }
+    }
+
+    pub fn circuit_breaker(self, circuit_breaker: CircuitBreaker) -> Self {
+        Self { circuit_breaker, ..self }
+    }
+
+    pub fn stop_time(self, time: Duration) -> Self {
+        Self { task_stop: Some(time), ..self }
+    }
+
+    pub fn tag(mut self, key: &str, value: &str) -> Self {
+        self.tags.insert(key.into(), value.into());
+        self
+    }
+}
+
+/// A standalone task. It never ends unless it is given a time.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct TaskSpec {
+    pub cluster: String,
+    pub family: String,
+    pub provider: Option<String>,
+    pub instance: Option<String>,
+    pub started_by: Option<String>,
+    pub runs_for: Option<Duration>,
+    pub stop_time: Option<Duration>,
+}
+
+impl TaskSpec {
+    /// A task with the EC2 launch type, on the emptiest instance.
+    pub fn new(cluster: &str, family: &str) -> Self {
+        Self { cluster: cluster.into(), family: family.into(), ..Self::default() }
+    }
+
+    pub fn on(self, provider: &str) -> Self {
+        Self { provider: Some(provider.into()), ..self }
+    }
+
+    pub fn on_instance(self, instance: &str) -> Self {
+        Self { instance: Some(instance.into()), ..self }
+    }
+
+    pub fn started_by(self, starter: &str) -> Self {
+        Self { started_by: Some(starter.into()), ..self }
+    }
+
+    pub fn runs_for(self, time: Duration) -> Self {
+        Self { runs_for: Some(time), ..self }
+    }
+
+    pub fn stop_time(self, time: Duration) -> Self {
+        Self { stop_time: Some(time), ..self }
+    }
+}

@@ -1,0 +1,168 @@
+//! The life of one task: placement, start, shutdown.
+
+use std::time::Duration;
+
+use super::model::*;
+use super::{Event, World};
+
+/// Stopped tasks stay visible for at least an hour (ECS API model).
+const STOPPED_TASK_MEMORY: Duration = Duration::from_secs(3600);
+
+/// No instance has a free slot.
+pub(super) struct NoRoom;
+
+impl World {
+    /// The emptiest instance for a provider, or for the EC2 launch type. Fargate needs none.
+    pub(super) fn find_room(
+        &mut self,
+        cluster: &str,
+        provider: Option<&str>,
+    ) -> Result<Option<String>, NoRoom> {
+        let open = &self.contents[cluster].open;
+        let emptiest_in = |pool: &str| open.get(pool).and_then(|instances| instances.first());
+        let found = match provider.map(|name| (name, &self.providers[name].kind)) {
+            None => {
+                let pools = open.values().filter_map(|instances| instances.first());
+                pools.filter(|(_, id)| self.instances[id].managed_by.is_none()).min()
+            }
+            Some((_, ProviderKind::Fargate)) => return Ok(None),
+            Some((_, ProviderKind::AutoScaling { group })) => emptiest_in(group),
+            Some((name, ProviderKind::ManagedInstances { .. })) => match emptiest_in(name) {
+                None => return Ok(Some(self.launch_managed_instance(cluster, name))),
+                found => found,
+            },
+        };
+        found.map(|(_, id)| Some(id.clone())).ok_or(NoRoom)
+    }
+
+    pub(super) fn launch_managed_instance(&mut self, cluster: &str, provider: &str) -> String {
+        let id = self.add_instance(None);
+        self.instances.edit(&id).managed_by = Some(provider.into());
+        self.register(&id, cluster);
+        id
+    }
+
+    /// A pending standalone task, for the caller to adjust and pass to `insert_task`.
+    pub(super) fn new_task(&mut self, cluster: &str, group: String, instance: Option<String>) -> Task {
+        Task {
+            id: self.next_serial(),
+            cluster: cluster.into(),
+            instance,
+            provider: None,
+            group,
+            started_by: None,
+            daemon: false,
+            last_status: TaskStatus::Pending,
+            wanted: true,
+            killed: false,
+            stopped_at: None,
+            stop_time: self.params.task_stop,
+            service: None,
+            outgoing: false,
+        }
+    }
+
+    pub(super) fn insert_task(&mut self, task: Task) {
+        self.contents_mut(&task.cluster).tasks.insert(task.id);
+        self.count_in_roster(&task, 1);
+        self.tasks.insert(task.id, task.clone());
+        if let Some(instance) = &task.instance {
+            self.host_mut(instance).tasks.insert(task.id);
+        }
+        self.count_as_live(&task, 1);
+    }
+
+    fn count_as_live(&mut self, task: &Task, change: i32) {
+        let provider = task.provider.clone().unwrap_or_default();
+        *self.contents_mut(&task.cluster).live_tasks.entry(provider).or_default() += i64::from(change);
+        let Some(id) = task.instance.as_ref().filter(|_| !task.daemon) else { return };
+        let host = self.host_mut(id);
+        host.busy = host.busy.saturating_add_signed(change);
+        let busy = host.busy;
+        self.list_free_slots(id);
+        match (change, busy) {
+            (1, 1) => self.protect_if_managed(id),
+            (-1, 0) => {
+                self.tend_daemons(id);
+                self.wake_draining_hook(id);
+            }
+            _ => return,
+        }
+        if let Some(group) = self.instances[id].group.clone() {
+            self.wake_managed_scaling(&group);
+        }
+    }
+
+    /// Every change to a task goes through here, so that its service's counts stay true.
+    pub(super) fn change_task(&mut self, id: TaskId, change: impl FnOnce(&mut Task)) {
+        let mut task = self.tasks[&id].clone();
+        self.count_in_roster(&task, -1);
+        change(&mut task);
+        self.count_in_roster(&task, 1);
+        if let Some(service) = &task.service {
+            self.note_running_count(service);
+            self.wake_service(service);
+        }
+        self.tasks.insert(id, task);
+    }
+
+    pub(super) fn finish_task_start(&mut self, id: TaskId) {
+        let Some(task) = self.tasks.get(&id).filter(|task| task.wanted) else { return };
+        if task.last_status != TaskStatus::Pending {
+            return;
+        }
+        let broken = task.provider.as_ref().is_some_and(|name| self.providers[name].breaks_tasks);
+        match task.service.clone().filter(|_| broken) {
+            Some(service) => {
+                self.finish_task_stop(id);
+                self.count_failed_task(&service);
+            }
+            None => self.change_task(id, |task| task.last_status = TaskStatus::Running),
+        }
+    }
+
+    /// Sets the desired status to `STOPPED`. The task is `DEACTIVATING` for its stop time (aws-cdk#13559).
+    pub fn stop_task(&mut self, id: TaskId) {
+        let Some(task) = self.tasks.get(&id).filter(|task| task.wanted) else { return };
+        let reachable = task.instance.as_ref().is_none_or(|id| self.instances[id].agent_connected);
+        let time = if task.last_status == TaskStatus::Pending { Duration::ZERO } else { task.stop_time };
+        self.change_task(id, |task| {
+            task.wanted = false;
+            if reachable {
+                task.last_status = TaskStatus::Deactivating;
+            }
+        });
+        if reachable {
+            self.schedule(time, Event::TaskStopped(id));
+        }
+    }
+
+    pub(crate) fn kill_task(&mut self, id: TaskId) {
+        if self.tasks[&id].last_status != TaskStatus::Stopped {
+            self.tasks.edit(&id).killed = true;
+            self.stop_task(id);
+        }
+    }
+
+    pub(super) fn finish_task_stop(&mut self, id: TaskId) {
+        let live = self.tasks.get(&id).filter(|task| task.last_status != TaskStatus::Stopped);
+        let Some(task) = live.cloned() else { return };
+        let now = self.now;
+        self.change_task(id, |task| {
+            task.wanted = false;
+            task.last_status = TaskStatus::Stopped;
+            task.stopped_at = Some(now);
+        });
+        self.count_as_live(&task, -1);
+        self.schedule(STOPPED_TASK_MEMORY, Event::TaskForgotten(id));
+    }
+
+    /// Takes a task out of ECS's listings. Tests can still read it.
+    pub(super) fn forget_task(&mut self, id: TaskId) {
+        let task = self.tasks[&id].clone();
+        self.contents_mut(&task.cluster).tasks.remove(&id);
+        if let Some(instance) = &task.instance {
+            self.host_mut(instance).tasks.remove(&id);
+        }
+    }
+}
