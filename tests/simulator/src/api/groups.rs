@@ -67,6 +67,7 @@ fn show(world: &World, group: &Group, with_instances: bool, time: Duration) -> V
     let members = world.fleets[&group.name].known.iter().filter_map(|id| world.instances.as_of(id, time));
     let present = members.filter(|instance| instance.lifecycle != Lifecycle::Terminated);
     let (warm, instances): (Vec<_>, Vec<_>) = present.partition(|instance| instance.lifecycle.is_warm());
+    let instances = instances.iter().filter(|_| with_instances).map(|found| show_instance(world, found));
     let tags = group.tags.iter().map(|(key, value)| {
         json!({
             "ResourceId": group.name,
@@ -90,7 +91,7 @@ fn show(world: &World, group: &Group, with_instances: bool, time: Duration) -> V
         "HealthCheckType": "EC2",
         "CreatedTime": world.date(Duration::ZERO).format("%Y-%m-%dT%H:%M:%SZ").to_string(),
         "NewInstancesProtectedFromScaleIn": group.protects_new_instances,
-        "Instances": instances.iter().filter(|_| with_instances).map(|found| show_instance(world, found)).collect::<Vec<_>>(),
+        "Instances": instances.collect::<Vec<_>>(),
         "SuspendedProcesses": suspended.collect::<Vec<_>>(),
         "Tags": tags.collect::<Vec<_>>(),
         "WarmPoolConfiguration": group.warm_pool.as_ref().map(show_warm_pool),

@@ -89,14 +89,18 @@ impl World {
 
     /// Lowers the desired capacity with it, so that no replacement launches.
     pub fn enter_standby(&mut self, id: &str) {
-        self.uncount(id);
-        self.set_lifecycle(id, Lifecycle::Standby);
+        if self.instances[id].lifecycle == Lifecycle::InService {
+            self.uncount(id);
+            self.set_lifecycle(id, Lifecycle::Standby);
+        }
     }
 
-    /// Terminates an instance through its group's hooks, and lowers the desired capacity with it.
+    /// Terminates an instance in service through its group's hooks, and lowers the desired capacity with it.
     pub fn terminate(&mut self, id: &str) {
-        self.uncount(id);
-        self.begin_termination(id, None);
+        if self.instances[id].lifecycle == Lifecycle::InService {
+            self.uncount(id);
+            self.begin_termination(id, None);
+        }
     }
 
     fn uncount(&mut self, id: &str) {

@@ -33,7 +33,8 @@ impl World {
         }
         let Some(group) = self.groups.get(&spec.group) else {
             return Err(ApiError::client(
-                "The specified Auto Scaling group does not exist. Specify a valid Auto Scaling group and try again.",
+                "The specified Auto Scaling group does not exist. Specify a valid Auto Scaling group \
+                 and try again.",
             ));
         };
         if group.provider.is_some() {

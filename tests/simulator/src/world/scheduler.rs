@@ -45,7 +45,10 @@ impl World {
             return;
         };
         let roster = self.roster_mut(key);
-        roster.live += change;
+        // A stop that no agent can confirm doesn't hold up the deletion of the service.
+        if task.wanted || task.last_status == TaskStatus::Deactivating {
+            roster.live += change;
+        }
         if !task.wanted {
             return;
         }

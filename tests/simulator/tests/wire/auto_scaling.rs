@@ -1,0 +1,147 @@
+use std::time::Duration;
+
+use serde_json::json;
+use simulator::*;
+
+use crate::client::*;
+
+async fn terminate(via: &Connector, id: &str) -> Result<String, String> {
+    let fields = format!("InstanceId={id}&ShouldDecrementDesiredCapacity=true");
+    scaling(via, "TerminateInstanceInAutoScalingGroup", &fields).await
+}
+
+fn one_group(spec: GroupSpec) -> (Simulator, Connector, Vec<String>) {
+    let sim = Simulator::new(1);
+    sim.with(|world| world.add_cluster("web"));
+    let hosts = sim.with(|world| world.add_group(spec));
+    (sim.clone(), sim.connector_for(&json!({})), hosts)
+}
+
+#[tokio::test(start_paused = true)]
+async fn lowering_the_size_kills_busy_hosts_and_spares_protected_and_standby_ones() {
+    let (sim, client, hosts) = one_group(GroupSpec::new("a-hosts", "web", 3));
+    let task = sim.with(|world| {
+        world.set_protection(&hosts[1], true);
+        world.enter_standby(&hosts[2]);
+        world.run_task(TaskSpec::new("web", "job").on_instance(&hosts[0]))
+    });
+    scaling(&client, "UpdateAutoScalingGroup", "MaxSize=0").await.unwrap();
+    pass(62).await;
+    assert!(sim.task(task).killed);
+    assert_eq!(violations(&sim), [ViolationKind::TaskKilled]);
+    assert_eq!(sim.registered_in("web").into_iter().map(|host| host.id).collect::<Vec<_>>(), hosts[1..]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn only_a_request_with_stop_tasks_may_stop_tasks() {
+    let (sim, client, _) = one_group(GroupSpec::new("a-hosts", "web", 1));
+    let allowed = sim.connector_for(&json!({ "ResourceProperties": { "OnDrainTimeout": "stoptasks" } }));
+    for (via, expected) in [(allowed, 0), (client, 1)] {
+        let task = sim.task(sim.with(|world| world.run_task(TaskSpec::new("web", "job"))));
+        ecs(&via, "StopTask", json!({ "task": task.arn_id() })).await.unwrap();
+        assert_eq!(sim.violations().len(), expected);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn termination_ignores_protection_but_not_the_minimum() {
+    let (sim, client, hosts) = one_group(GroupSpec::new("a-hosts", "web", 2).sizes(1, 2, 2).protected());
+    terminate(&client, &hosts[0]).await.unwrap();
+    refused(terminate(&client, &hosts[1]).await, "desiredSize equals minSize (1)");
+    pass(60).await;
+    refused(terminate(&client, &hosts[0]).await, "Instance Id not found");
+    assert_eq!(sim.instances_of("a-hosts").len(), 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_disconnected_agent_stays_registered_after_termination() {
+    let (sim, client, hosts) = one_group(GroupSpec::new("a-hosts", "web", 1));
+    sim.with(|world| world.disconnect_agent(&hosts[0]));
+    terminate(&client, &hosts[0]).await.unwrap();
+    pass(60).await;
+    let input = json!({ "containerInstance": sim.registered_in("web")[0].container_instance_id() });
+    ecs(&client, "DeregisterContainerInstance", input).await.unwrap();
+    assert!(sim.registered_in("web").is_empty());
+}
+
+#[tokio::test(start_paused = true)]
+async fn hooks_hold_an_instance_until_each_is_completed_or_times_out() {
+    let (sim, client, hosts) =
+        one_group(GroupSpec::new("a-hosts", "web", 1).hook("mine", Duration::from_secs(300)));
+    sim.with(|world| {
+        world.switches.ecs_completes_draining_hook = false;
+        world.add_provider(ProviderSpec::new("a", "a-hosts"));
+        world.attach("web", &["a"]);
+    });
+    terminate(&client, &hosts[0]).await.unwrap();
+    let fields =
+        format!("InstanceId={}&LifecycleHookName={DRAINING_HOOK}&LifecycleActionResult=CONTINUE", hosts[0]);
+    scaling(&client, "CompleteLifecycleAction", &fields).await.unwrap();
+    refused(scaling(&client, "CompleteLifecycleAction", &fields).await, "No active Lifecycle Action");
+    pass(290).await;
+    let described = scaling(&client, "DescribeAutoScalingGroups", "").await.unwrap();
+    assert!(described.contains("<LifecycleState>Terminating:Wait</LifecycleState>"));
+    pass(71).await;
+    assert!(sim.instances_of("a-hosts").is_empty());
+    sim.assert_no_violations();
+}
+
+#[tokio::test(start_paused = true)]
+async fn suspended_processes_stop_launches_and_scheduled_actions() {
+    let (sim, client, hosts) = one_group(GroupSpec::new("a-hosts", "web", 1));
+    let processes = "ScalingProcesses.member.1=Launch&ScalingProcesses.member.2=ScheduledActions";
+    scaling(&client, "SuspendProcesses", processes).await.unwrap();
+    sim.with(|world| {
+        world.vanish(&hosts[0]);
+        world.schedule_action("a-hosts", Duration::from_secs(10), (5, 5, 5));
+    });
+    pass(100).await;
+    assert!(sim.instances_of("a-hosts").is_empty());
+    scaling(&client, "ResumeProcesses", "").await.unwrap();
+    pass(100).await;
+    assert_eq!(sim.registered_in("web").len(), 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_warm_pool_with_a_minimum_survives_a_maximum_of_zero() {
+    let (sim, client, _) = one_group(GroupSpec::new("a-hosts", "web", 1).warm_pool(2, None));
+    scaling(&client, "UpdateAutoScalingGroup", "MaxSize=0").await.unwrap();
+    pass(100).await;
+    assert_eq!(scaling(&client, "DescribeWarmPool", "").await.unwrap().matches("Warmed:Stopped").count(), 2);
+    refused(scaling(&client, "DeleteWarmPool", "").await, "ResourceInUse");
+    scaling(&client, "DeleteWarmPool", "ForceDelete=true").await.unwrap();
+    pass(100).await;
+    assert_eq!((sim.instances_of("a-hosts").len(), sim.group("a-hosts").warm_pool), (0, None));
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_instance_refresh_replaces_all_but_protected_instances() {
+    let (sim, _, hosts) = one_group(GroupSpec::new("a-hosts", "web", 3));
+    sim.with(|world| {
+        world.set_protection(&hosts[0], true);
+        world.start_instance_refresh("a-hosts");
+    });
+    pass(600).await;
+    let is_old: Vec<_> = sim.instances_of("a-hosts").iter().map(|host| hosts.contains(&host.id)).collect();
+    assert_eq!(is_old, [true, false, false]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn managed_scaling_follows_the_tasks_and_protects_busy_hosts() {
+    let (sim, client, _) = one_group(GroupSpec::new("a-hosts", "web", 0));
+    sim.with(|world| {
+        world.add_provider(ProviderSpec::new("a", "a-hosts").termination_protection());
+        world.attach("web", &["a"]);
+        world.add_service(ServiceSpec::new("web", "api", 25).on("a"));
+    });
+    pass(300).await;
+    assert_eq!((sim.group("a-hosts").desired, sim.service("web", "api").running), (3, 25));
+    let host = sim.instances_of("a-hosts").remove(0).id;
+    let fields = format!("InstanceIds.member.1={host}&ProtectedFromScaleIn=false");
+    scaling(&client, "SetInstanceProtection", &fields).await.unwrap();
+    pass(61).await;
+    assert!(sim.instance(&host).protected);
+    sim.with(|world| world.delete_service("web", "api"));
+    pass(1200).await;
+    assert!(sim.instances_of("a-hosts").is_empty());
+}
