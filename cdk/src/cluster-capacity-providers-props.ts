@@ -1,0 +1,76 @@
+import { Duration, aws_batch as batch, aws_ecs as ecs } from 'aws-cdk-lib';
+import { CommonOptions, HandOver, OnDelete, OnDrainTimeout } from './options';
+
+/** Properties of `ClusterCapacityProviders`. */
+export interface ClusterCapacityProvidersProps extends CommonOptions {
+  /**
+   * The cluster: this stack's, another stack's or an imported one.
+   *
+   * @default - the cluster of `computeEnvironment`; give exactly one of the two
+   */
+  readonly cluster?: ecs.ICluster;
+
+  /**
+   * An unmanaged Batch compute environment, whose cluster gets the providers.
+   *
+   * @default - `cluster` is used; give exactly one of the two
+   */
+  readonly computeEnvironment?: batch.IUnmanagedComputeEnvironment;
+
+  /**
+   * Names or ARNs of existing providers. Their hosts are not set up.
+   *
+   * @default - only the providers added through the construct's methods
+   */
+  readonly capacityProviders?: string[];
+
+  /**
+   * Attach `FARGATE` and `FARGATE_SPOT`.
+   *
+   * @default false
+   */
+  readonly enableFargateCapacityProviders?: boolean;
+
+  /**
+   * The cluster's default strategy, made of providers that this construct attaches.
+   *
+   * @default - the cluster's default is left to others
+   */
+  readonly defaultCapacityProviderStrategy?: ecs.CapacityProviderStrategy[];
+
+  /**
+   * What happens to a provider when it is removed, or the construct is.
+   *
+   * @default - `DRAIN`; but `RETAIN` for what was adopted, and `DETACH` for a group that another
+   * stack made. With `HandOver.DONE`, always `DRAIN`.
+   */
+  readonly onDelete?: OnDelete;
+
+  /**
+   * How long tasks get to finish or move, from 0 up to `serviceTimeout`.
+   *
+   * @default - what `serviceTimeout` leaves
+   */
+  readonly drainTimeout?: Duration;
+
+  /**
+   * What happens to tasks that outlast `drainTimeout`.
+   *
+   * @default OnDrainTimeout.FAIL
+   */
+  readonly onDrainTimeout?: OnDrainTimeout;
+
+  /**
+   * Move services off a provider that an update removes.
+   *
+   * @default true
+   */
+  readonly moveServices?: boolean;
+
+  /**
+   * The stage of the hand-over from a deployed native association.
+   *
+   * @default - no hand-over: a native association for the cluster stops synthesis
+   */
+  readonly handOver?: HandOver;
+}

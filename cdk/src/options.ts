@@ -1,0 +1,63 @@
+import { Duration } from 'aws-cdk-lib';
+
+/** Options that all three constructs take. */
+export interface CommonOptions {
+  /**
+   * Take over what is already there: a provider, a default strategy, or a service or provider that
+   * another stack declares.
+   *
+   * @default false
+   */
+  readonly adopt?: boolean;
+
+  /**
+   * The ARN of a shared copy of the function, whose role must already reach the cluster.
+   *
+   * CloudFormation can't change the token of a deployed resource, so give the construct a new id
+   * when you set or change this.
+   *
+   * @default - the stack gets one function of its own
+   */
+  readonly serviceToken?: string;
+
+  /**
+   * How long CloudFormation waits for an answer, from 1 second to 4 hours.
+   *
+   * AWS documents values up to one hour.
+   *
+   * @default Duration.hours(1)
+   */
+  readonly serviceTimeout?: Duration;
+}
+
+/** What happens to a provider when the resource lets go of it. */
+export enum OnDelete {
+  /** Empty the provider's group, then detach the provider. */
+  DRAIN = 'Drain',
+  /** Detach the provider and leave its instances alone. */
+  DETACH = 'Detach',
+  /** Only give up ownership. */
+  RETAIN = 'Retain',
+}
+
+/** What happens to tasks that still run when the drain's time is up. */
+export enum OnDrainTimeout {
+  /** Put the instances back in service and fail, naming the tasks. */
+  FAIL = 'Fail',
+  /** Stop the tasks and finish. */
+  STOP_TASKS = 'StopTasks',
+}
+
+/**
+ * The stages of taking over from a deployed `AWS::ECS::ClusterCapacityProviderAssociations`.
+ *
+ * Deploy each in turn. Deleting the native resource without them detaches every provider.
+ */
+export enum HandOver {
+  /** First deploy: the native association gets `DeletionPolicy: Retain`, and nothing else changes. */
+  RETAIN = 'Retain',
+  /** Second deploy: the native association leaves the template, and its providers are adopted. */
+  ADOPT = 'Adopt',
+  /** Third deploy and after: deleting the resource drains its providers. */
+  DONE = 'Done',
+}

@@ -1,0 +1,128 @@
+import {
+  OURS,
+  asgProvider,
+  assertWarns,
+  ec2Service,
+  importedCluster,
+  newStack,
+  only,
+  ownedCluster,
+  resources,
+  siblingOf,
+  Resource,
+} from './support';
+import assert from 'node:assert/strict';
+import { describe, it } from 'node:test';
+import { aws_autoscaling as autoscaling, aws_ec2 as ec2, aws_ecs as ecs } from 'aws-cdk-lib';
+import { ClusterCapacityProviders } from 'cdk-cluster-capacity-providers';
+
+interface System {
+  machineImage: ec2.IMachineImage;
+  machineImageType?: ecs.MachineImageType;
+  /** Shows that the comparison is of set-up hosts, not of two bare ones. */
+  joinsBy: RegExp;
+}
+
+const SYSTEMS: Record<string, System> = {
+  Linux: { machineImage: ecs.EcsOptimizedImage.amazonLinux2023(), joinsBy: /echo ECS_CLUSTER=/ },
+  Bottlerocket: {
+    machineImage: new ecs.BottleRocketImage(),
+    machineImageType: ecs.MachineImageType.BOTTLEROCKET,
+    joinsBy: /\[settings\.ecs\]/,
+  },
+  Windows: {
+    machineImage: ecs.EcsOptimizedImage.windows(ecs.WindowsOptimizedVersion.SERVER_2022),
+    joinsBy: /Initialize-ECSAgent/,
+  },
+};
+
+const SPOT_CASES = {
+  'on demand': { spotPrice: undefined, spotInstanceDraining: true },
+  'on Spot': { spotPrice: '0.05', spotInstanceDraining: false },
+  'on Spot with draining': { spotPrice: '0.05', spotInstanceDraining: true },
+};
+
+/** The group, its launch configuration, role and policy, and the provider. */
+function hostResources(
+  via: 'stock' | 'owned' | 'imported',
+  { machineImage, machineImageType }: System,
+  { spotPrice, spotInstanceDraining }: { spotPrice?: string; spotInstanceDraining: boolean },
+): [string, Resource][] {
+  const stack = newStack();
+  const owned = ownedCluster(stack);
+  const { vpc, clusterName, clusterArn } = owned;
+  const cluster =
+    via === 'imported'
+      ? ecs.Cluster.fromClusterAttributes(stack, 'Imported', { vpc, clusterName, clusterArn })
+      : owned;
+  const provider = asgProvider(stack, vpc, { machineImageType }, { machineImage, spotPrice });
+  const attacher =
+    via === 'stock' ? owned : new ClusterCapacityProviders(stack, 'Ours', { cluster });
+  attacher.addAsgCapacityProvider(provider, { spotInstanceDraining });
+  ec2Service(stack, cluster);
+  return Object.entries(resources(stack)).filter(([id]) => /^(Group|Provider)/.test(id));
+}
+
+describe('host set-up', () => {
+  for (const [name, system] of Object.entries(SYSTEMS)) {
+    for (const [market, spot] of Object.entries(SPOT_CASES)) {
+      it(`equals stock CDK's for ${name} ${market}, on owned and imported clusters`, () => {
+        const stock = hostResources('stock', system, spot);
+        assert.match(JSON.stringify(stock), system.joinsBy);
+        assert.match(JSON.stringify(stock), /ecs:RegisterContainerInstance/);
+        assert.deepEqual(hostResources('owned', system, spot), stock);
+        assert.deepEqual(hostResources('imported', system, spot), stock);
+      });
+    }
+  }
+
+  it('happens once for a provider that two constructs hold', () => {
+    const stack = newStack();
+    const cluster = ownedCluster(stack);
+    const provider = asgProvider(stack, cluster.vpc);
+    for (const id of ['One', 'Two']) {
+      new ClusterCapacityProviders(stack, id, { cluster }).addAsgCapacityProvider(provider);
+    }
+    assert.equal(provider.autoScalingGroup.userData.render().match(/ECS_CLUSTER/g)?.length, 1);
+  });
+
+  it('is skipped with a warning for an imported group, which is still attached', () => {
+    const stack = newStack();
+    const cluster = ownedCluster(stack);
+    const provider = new ecs.AsgCapacityProvider(stack, 'Provider', {
+      autoScalingGroup: autoscaling.AutoScalingGroup.fromAutoScalingGroupName(
+        stack,
+        'Group',
+        'hosts',
+      ),
+      enableManagedTerminationProtection: false,
+    });
+    new ClusterCapacityProviders(stack, 'Providers', { cluster }).addAsgCapacityProvider(provider);
+    ec2Service(stack, cluster);
+    assert.deepEqual(only(stack, OURS).Properties.CapacityProviders, [
+      stack.resolve(provider.capacityProviderName),
+    ]);
+    assertWarns(stack, 'host set-up was skipped');
+  });
+
+  it('warns when nothing would drain a host of an imported cluster at scale-in', () => {
+    const stack = newStack();
+    const cluster = importedCluster(stack);
+    new ClusterCapacityProviders(stack, 'Providers', { cluster }).addAsgCapacityProvider(
+      asgProvider(stack, cluster.vpc, {
+        enableManagedDraining: false,
+        enableManagedTerminationProtection: false,
+      }),
+    );
+    assertWarns(stack, 'Set enableManagedDraining');
+  });
+
+  it("warns that another stack's provider is not drained", () => {
+    const stack = newStack();
+    const hostStack = siblingOf(stack, 'Hosts');
+    new ClusterCapacityProviders(stack, 'Providers', {
+      cluster: importedCluster(stack),
+    }).addAsgCapacityProvider(asgProvider(hostStack, importedCluster(hostStack).vpc));
+    assertWarns(stack, 'its group is not drained');
+  });
+});

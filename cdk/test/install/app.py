@@ -1,0 +1,37 @@
+import aws_cdk as cdk
+import cdk_cluster_capacity_providers as capacity
+from aws_cdk import aws_autoscaling as autoscaling
+from aws_cdk import aws_ec2 as ec2
+from aws_cdk import aws_ecs as ecs
+
+app = cdk.App(outdir="cdk.out")
+stack = cdk.Stack(app, "Installed")
+cluster = ecs.Cluster(stack, "Cluster")
+group = autoscaling.AutoScalingGroup(
+    stack,
+    "Group",
+    vpc=cluster.vpc,
+    instance_type=ec2.InstanceType("t3.small"),
+    machine_image=ecs.EcsOptimizedImage.amazon_linux2023(),
+)
+provider = ecs.AsgCapacityProvider(stack, "Provider", auto_scaling_group=group)
+
+providers = capacity.ClusterCapacityProviders(
+    stack,
+    "Providers",
+    cluster=cluster,
+    drain_timeout=cdk.Duration.minutes(10),
+    on_drain_timeout=capacity.OnDrainTimeout.STOP_TASKS,
+)
+providers.add_asg_capacity_provider(provider)
+providers.add_default_capacity_provider_strategy(
+    [ecs.CapacityProviderStrategy(capacity_provider=provider.capacity_provider_name, weight=1)]
+)
+capacity.CapacityProviderSettings(
+    stack, "Settings", capacity_provider="spot", target_capacity_percent=90
+)
+service = ecs.Ec2Service.from_ec2_service_attributes(
+    stack, "Web", cluster=cluster, service_name="web"
+)
+capacity.ServiceCapacityProviderStrategy(stack, "Strategy", service=service)
+app.synth()
