@@ -62,7 +62,8 @@ export class StackFunction extends Construct {
       memorySize: 256,
       loggingFormat: lambda.LoggingFormat.JSON,
       logGroup,
-      role: this.role,
+      // By ARN, because CDK adds a DependsOn for a role construct that cfn-lint finds redundant.
+      role: iam.Role.fromRoleArn(this, 'RoleByArn', this.role.roleArn),
     });
 
     // The function depends on its role's default policy, so naming it there would be a cycle.

@@ -3,7 +3,10 @@ import * as capacity from 'cdk-cluster-capacity-providers';
 
 const { aws_autoscaling: autoscaling, aws_ec2: ec2, aws_ecs: ecs } = cdk;
 
-const app = new cdk.App({ outdir: 'cdk.out' });
+const app = new cdk.App({
+  outdir: 'cdk.out',
+  context: { '@aws-cdk/aws-autoscaling:generateLaunchTemplateInsteadOfLaunchConfig': true },
+});
 const stack = new cdk.Stack(app, 'Installed');
 const cluster = new ecs.Cluster(stack, 'Cluster');
 const provider = new ecs.AsgCapacityProvider(stack, 'Provider', {

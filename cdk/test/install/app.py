@@ -4,7 +4,10 @@ from aws_cdk import aws_autoscaling as autoscaling
 from aws_cdk import aws_ec2 as ec2
 from aws_cdk import aws_ecs as ecs
 
-app = cdk.App(outdir="cdk.out")
+app = cdk.App(
+    outdir="cdk.out",
+    context={"@aws-cdk/aws-autoscaling:generateLaunchTemplateInsteadOfLaunchConfig": True},
+)
 stack = cdk.Stack(app, "Installed")
 cluster = ecs.Cluster(stack, "Cluster")
 group = autoscaling.AutoScalingGroup(

@@ -18,8 +18,12 @@ const ROOT = path.join(__dirname, '../../..');
 const DIST = path.resolve(process.env.DIST_DIR ?? path.join(ROOT, '../dist'));
 const ZIP = path.resolve(process.env.BOOTSTRAP_ZIP ?? path.join(ROOT, '../dist/bootstrap.zip'));
 const { name, version, devDependencies } = readJson(ROOT, 'package.json') as Manifest;
-const pinned = (separator: string): string[] =>
-  ['aws-cdk-lib', 'constructs'].map((peer) => peer + separator + devDependencies[peer]);
+
+// One package is tried with the oldest CDK that it accepts, and the other with a recent one.
+const OLDEST_PEERS = ['aws-cdk-lib', 'constructs'].map(
+  (peer) => `${peer}==${devDependencies[peer]}`,
+);
+const RECENT_PEERS = ['aws-cdk-lib@2.278.0', 'constructs@10.8.1'];
 
 function readJson(...parts: string[]): unknown {
   return JSON.parse(fs.readFileSync(path.join(...parts), 'utf8'));
@@ -79,7 +83,7 @@ describe('installed in an empty folder, with only Node and Python at hand,', () 
     const tarball = path.join(DIST, `${name}-${version}.tgz`);
     run(
       'node',
-      [npm, 'install', '--prefix', folder, '--no-audit', tarball, ...pinned('@')],
+      [npm, 'install', '--prefix', folder, '--no-audit', tarball, ...RECENT_PEERS],
       folder,
       bin,
     );
@@ -97,7 +101,7 @@ describe('installed in an empty folder, with only Node and Python at hand,', () 
     const wheel = path.join(DIST, `${name.replaceAll('-', '_')}-${version}-py3-none-any.whl`);
     run(python, ['-m', 'venv', 'venv'], folder, bin);
     const venvPython = path.join(folder, 'venv/bin/python');
-    run(venvPython, ['-m', 'pip', 'install', '--no-compile', wheel, ...pinned('==')], folder, bin);
+    run(venvPython, ['-m', 'pip', 'install', '--no-compile', wheel, ...OLDEST_PEERS], folder, bin);
     run(venvPython, ['app.py'], folder, bin);
     checkAssembly(folder);
   });
