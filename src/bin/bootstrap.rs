@@ -1,1 +1,38 @@
-fn main(){}
+//! The Lambda function.
+
+use std::time::SystemTime;
+
+use aws_config::BehaviorVersion;
+use aws_config::environment::{EnvironmentVariableCredentialsProvider, EnvironmentVariableRegionProvider};
+use cluster_capacity_providers::aws::transport;
+use cluster_capacity_providers::handler::{Handler, Invocation};
+use cluster_capacity_providers::logging;
+use lambda_runtime::{Error, LambdaEvent, service_fn};
+use serde_json::Value;
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> Result<(), Error> {
+    logging::init();
+    let http = transport::connect()?;
+    // Lambda puts both in the environment. Loading can't fail: whatever is missing fails the first
+    // call instead, when there is a request to answer.
+    let config = aws_config::defaults(BehaviorVersion::latest())
+        .region(EnvironmentVariableRegionProvider::new())
+        .credentials_provider(EnvironmentVariableCredentialsProvider::new())
+        .http_client(transport::for_sdk(http.clone()))
+        .load()
+        .await;
+    let handler = &Handler::new(config, http);
+
+    // The event stays raw JSON, because one that the runtime can't decode would get no answer.
+    lambda_runtime::run(service_fn(|LambdaEvent::<Value> { payload, context }| async move {
+        let invocation = Invocation {
+            now: SystemTime::now(),
+            deadline: context.deadline(),
+            function_arn: context.invoked_function_arn,
+            request_id: context.request_id,
+        };
+        handler.handle(payload, invocation).await.map_err(|error| Error::from(error.to_string()))
+    }))
+    .await
+}

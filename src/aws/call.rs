@@ -1,0 +1,171 @@
+//! One AWS call: its place in the rate budget, its time limit, and what its failure means.
+
+use std::error::Error;
+use std::time::Duration;
+
+use aws_smithy_runtime_api::client::orchestrator::HttpResponse;
+use aws_smithy_runtime_api::client::result::SdkError;
+use aws_smithy_types::error::metadata::ProvideErrorMetadata;
+use backon::{ExponentialBuilder, Retryable};
+use leaky_bucket::RateLimiter;
+use strum::VariantArray;
+use tokio::sync::Semaphore;
+
+use crate::model::fault::{Fault, FaultKind};
+
+/// More would add little speed under the rate budget, and each holds a page in memory.
+const CALLS_AT_ONCE: usize = 8;
+
+/// Calls that share one of AWS's rate limits.
+#[derive(Debug, Clone, Copy, VariantArray)]
+pub enum Bucket {
+    ClusterWrite,
+    ClusterRead,
+    ProviderWrite,
+    ProviderRead,
+    Tags,
+    HostWrite,
+    HostRead,
+    ServiceWrite,
+    ServiceRead,
+    AutoScaling,
+    Other,
+}
+
+impl Bucket {
+    /// The burst and the refill a second, for a whole account and Region, as the ECS guide gives
+    /// them. Those of the other services are not published, and are assumed.
+    fn limits(self) -> (usize, u32) {
+        match self {
+            Self::ClusterWrite => (20, 1),
+            Self::ProviderWrite => (10, 1),
+            Self::ClusterRead | Self::ProviderRead => (50, 20),
+            Self::Tags => (20, 10),
+            Self::HostWrite => (100, 40),
+            Self::HostRead | Self::ServiceRead => (100, 20),
+            Self::ServiceWrite => (50, 5),
+            Self::AutoScaling | Self::Other => (40, 10),
+        }
+    }
+
+    /// Production shares these limits, so we take half.
+    fn budget(self) -> RateLimiter {
+        let (burst, refill) = self.limits();
+        RateLimiter::builder()
+            .max(burst / 2)
+            .initial(burst / 2)
+            .refill(1)
+            .interval(Duration::from_secs(2) / refill)
+            .build()
+    }
+}
+
+pub struct Caller {
+    budgets: Vec<RateLimiter>,
+    slots: Semaphore,
+    timeout: Duration,
+}
+
+impl Caller {
+    pub fn new(timeout: Duration) -> Self {
+        let budgets = Bucket::VARIANTS.iter().map(|bucket| bucket.budget()).collect();
+        Self { budgets, slots: Semaphore::new(CALLS_AT_ONCE), timeout }
+    }
+
+    /// Waits until the budget allows a call, which may be made while the result is held.
+    pub async fn admit(&self, bucket: Bucket) -> impl Sized + Send {
+        let slot = self.slots.acquire().await;
+        self.budgets[bucket as usize].acquire_one().await;
+        slot
+    }
+
+    /// Makes a call that has been admitted.
+    pub async fn send<T, E: ProvideErrorMetadata + Error + 'static>(
+        &self,
+        operation: &'static str,
+        call: impl Future<Output = Result<T, SdkError<E, HttpResponse>>>,
+    ) -> Result<T, Fault> {
+        tracing::debug!(operation, "calling");
+        // The SDK's futures are large, and would make every future that awaits one as large.
+        match tokio::time::timeout(self.timeout, Box::pin(call)).await {
+            Ok(result) => result.map_err(|error| classify(operation, &error)),
+            Err(_) => {
+                let message = format!("no reply within {:.0?}", self.timeout);
+                Err(Fault { operation, kind: FaultKind::Transient, message })
+            }
+        }
+    }
+
+    pub async fn once<T, E: ProvideErrorMetadata + Error + 'static>(
+        &self,
+        operation: &'static str,
+        bucket: Bucket,
+        call: impl Future<Output = Result<T, SdkError<E, HttpResponse>>>,
+    ) -> Result<T, Fault> {
+        let _admitted = self.admit(bucket).await;
+        self.send(operation, call).await
+    }
+
+    /// Retries a read, so that one bad page doesn't cost all the others.
+    pub async fn read<T, E: ProvideErrorMetadata + Error + 'static, Call>(
+        &self,
+        operation: &'static str,
+        bucket: Bucket,
+        call: impl Fn() -> Call,
+    ) -> Result<T, Fault>
+    where
+        Call: Future<Output = Result<T, SdkError<E, HttpResponse>>>,
+    {
+        let started = tokio::time::Instant::now();
+        let is_worth_retrying = |fault: &Fault| match fault.kind {
+            FaultKind::Throttled => true,
+            // A call that hangs is reported soon, while there is time to say so.
+            FaultKind::Transient => {
+                !fault.message.starts_with("no reply") || started.elapsed() > self.timeout * 2
+            }
+            _ => false,
+        };
+        (|| self.once(operation, bucket, call())).retry(backoff()).when(is_worth_retrying).await
+    }
+}
+
+pub fn backoff() -> ExponentialBuilder {
+    ExponentialBuilder::new().with_min_delay(Duration::from_millis(100)).with_max_times(4)
+}
+
+/// Goes by the error's code, because the service models leave out several that are sent.
+fn classify<E: ProvideErrorMetadata + Error + 'static>(
+    operation: &'static str,
+    error: &SdkError<E, HttpResponse>,
+) -> Fault {
+    let SdkError::ServiceError(refusal) = error else {
+        let is_passing = match error {
+            SdkError::DispatchFailure(failure) => failure.is_io() || failure.is_timeout(),
+            SdkError::ConstructionFailure(_) => false,
+            _ => true,
+        };
+        let causes = std::iter::successors(error.source(), |&cause| cause.source());
+        let message = causes.map(ToString::to_string).collect::<Vec<_>>().join(": ");
+        return Fault {
+            operation,
+            kind: if is_passing { FaultKind::Transient } else { FaultKind::Rejected },
+            message,
+        };
+    };
+    let status = refusal.raw().status().as_u16();
+    let (code, message) = (error.code().unwrap_or_default(), error.message().unwrap_or_default());
+    let kind = match code {
+        _ if status == 429 || code.starts_with("Throttling") || code == "RequestLimitExceeded" => {
+            FaultKind::Throttled
+        }
+        _ if status >= 500 || message.contains("Cluster was not ACTIVE") => FaultKind::Transient,
+        "UpdateInProgressException" | "ScalingActivityInProgress" | "ServerException" => FaultKind::Transient,
+        "ResourceInUseException" => FaultKind::InUse,
+        "UnrecognizedClientException" | "InvalidClientTokenId" => FaultKind::Denied,
+        _ if status == 403 || code.starts_with("AccessDenied") => FaultKind::Denied,
+        _ => FaultKind::Rejected,
+    };
+    let message =
+        if code.is_empty() { format!("HTTP status {status}") } else { format!("{code}: {message}") };
+    Fault { operation, kind, message }
+}

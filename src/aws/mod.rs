@@ -1,0 +1,71 @@
+//! The only code that knows the SDK. It reads what the planner needs and writes what it decides.
+
+mod call;
+mod convert;
+mod execute;
+mod observe;
+mod tasks;
+pub mod transport;
+
+use std::time::{Duration, SystemTime};
+
+use aws_config::SdkConfig;
+use aws_config::retry::RetryConfig;
+use aws_config::stalled_stream_protection::StalledStreamProtectionConfig;
+use aws_config::timeout::TimeoutConfig;
+use aws_sdk_lambda::primitives::Blob;
+use aws_sdk_lambda::types::InvocationType;
+use aws_smithy_runtime_api::client::http::SharedHttpConnector;
+use serde_json::Value;
+
+use self::call::{Bucket, Caller};
+use self::tasks::TaskCache;
+use crate::clock::Clock;
+use crate::model::fault::Fault;
+
+pub struct Aws {
+    config: SdkConfig,
+    ecs: aws_sdk_ecs::Client,
+    scaling: aws_sdk_autoscaling::Client,
+    caller: Caller,
+    clock: Clock,
+    tasks: TaskCache,
+}
+
+impl Aws {
+    pub fn new(config: &SdkConfig, http: SharedHttpConnector, clock: Clock, call_timeout: Duration) -> Self {
+        // `Caller` does the timing and the retrying: the SDK would repeat a Put without reading again.
+        let config = config
+            .to_builder()
+            .http_client(transport::for_sdk(http))
+            .retry_config(RetryConfig::disabled())
+            .timeout_config(TimeoutConfig::disabled())
+            .stalled_stream_protection(StalledStreamProtectionConfig::disabled())
+            .build();
+        Self {
+            ecs: aws_sdk_ecs::Client::new(&config),
+            scaling: aws_sdk_autoscaling::Client::new(&config),
+            config,
+            caller: Caller::new(call_timeout),
+            clock,
+            tasks: TaskCache::default(),
+        }
+    }
+
+    /// Invokes a function asynchronously, trying again until `until`.
+    pub async fn invoke(&self, function_arn: &str, event: &Value, until: SystemTime) -> Result<(), Fault> {
+        let request = aws_sdk_lambda::Client::new(&self.config)
+            .invoke()
+            .function_name(function_arn)
+            .invocation_type(InvocationType::Event)
+            .payload(Blob::new(event.to_string()));
+        loop {
+            match self.caller.once("Invoke", Bucket::Other, request.clone().send()).await {
+                Ok(_) => return Ok(()),
+                Err(fault) if self.clock.until(until) < Duration::from_secs(1) => return Err(fault),
+                Err(fault) => tracing::warn!("{fault}"),
+            }
+            tokio::time::sleep((self.clock.until(until) / 4).min(Duration::from_secs(2))).await;
+        }
+    }
+}

@@ -1,0 +1,252 @@
+//! Reading a [`Need`] into a snapshot. A read that fails in part adds nothing.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use aws_sdk_ecs::types::{CapacityProviderField, ClusterField, Failure, ServiceField};
+use futures_util::future::try_join_all;
+
+use super::call::Bucket;
+use super::{Aws, convert};
+use crate::model::fault::{Fault, FaultKind};
+use crate::model::id::name_in;
+use crate::model::resources::{Cluster, Environment, Group, Host, Provider, Service, WarmPool};
+use crate::model::snapshot::{Need, Snapshot};
+
+pub const PAGE: i32 = 100;
+pub const DESCRIBE_BATCH: usize = 100;
+const SERVICE_BATCH: usize = 10;
+/// It takes 100 names but pages at 10, and batches can run side by side where pages can't.
+const PROVIDER_BATCH: usize = 10;
+const GROUP_BATCH: usize = 50;
+/// With more instances than this to look for, listing a whole cluster takes fewer calls.
+const FILTER_BATCH: usize = 40;
+
+/// Gathers every page of a list.
+pub async fn pages<T, Page>(page: impl Fn(Option<String>) -> Page) -> Result<Vec<T>, Fault>
+where
+    Page: Future<Output = Result<(Vec<T>, Option<String>), Fault>>,
+{
+    let (mut all, mut token) = (Vec::new(), None);
+    loop {
+        let (items, next) = page(token).await?;
+        all.extend(items);
+        token = next.filter(|next| !next.is_empty());
+        if token.is_none() {
+            return Ok(all);
+        }
+    }
+}
+
+/// Reads `names` in batches, side by side.
+pub async fn batches<T, Batch>(
+    names: impl IntoIterator<Item = String>,
+    size: usize,
+    batch: impl Fn(Vec<String>) -> Batch,
+) -> Result<Vec<T>, Fault>
+where
+    Batch: Future<Output = Result<Vec<T>, Fault>>,
+{
+    let names: Vec<_> = names.into_iter().collect();
+    let calls: Vec<_> = names.chunks(size).map(|chunk| batch(chunk.to_vec())).collect();
+    Ok(try_join_all(calls).await?.into_iter().flatten().collect())
+}
+
+/// A successful reply can still fail some items. Only "missing" says anything about the item.
+pub fn only_missing(operation: &'static str, failures: &[Failure]) -> Result<(), Fault> {
+    let is_missing =
+        |reason: &str| reason == "MISSING" || reason == "INACTIVE" || reason.contains("does not exist");
+    let Some(failure) = failures.iter().find(|failure| !failure.reason().is_some_and(is_missing)) else {
+        return Ok(());
+    };
+    let parts = [failure.arn(), failure.reason(), failure.detail()];
+    Err(Fault {
+        operation,
+        kind: FaultKind::Rejected,
+        message: parts.into_iter().flatten().collect::<Vec<_>>().join(": "),
+    })
+}
+
+/// Records each of `names` as found, or as missing.
+fn file<T>(
+    into: &mut BTreeMap<String, Option<T>>,
+    names: BTreeSet<String>,
+    found: Vec<T>,
+    name: impl Fn(&T) -> &str,
+) {
+    into.extend(names.into_iter().map(|name| (name, None)));
+    into.extend(found.into_iter().map(|thing| (name(&thing).to_owned(), Some(thing))));
+}
+
+impl Aws {
+    pub async fn read(&mut self, need: Need, world: &mut Snapshot) -> Result<(), Fault> {
+        match need {
+            Need::Environment(arn) => {
+                drop(world.environments.insert(arn.clone(), self.environment(&arn).await?))
+            }
+            Need::Cluster(name) => drop(world.clusters.insert(name.clone(), self.cluster(&name).await?)),
+            Need::Providers(names) => {
+                let found = batches(names.clone(), PROVIDER_BATCH, |batch| self.providers(batch)).await?;
+                file(&mut world.providers, names, found, |provider| &provider.tagged.name);
+            }
+            Need::Groups(names) => {
+                let found = batches(names.clone(), GROUP_BATCH, |batch| self.groups(batch)).await?;
+                file(&mut world.groups, names, found, Group::name);
+            }
+            Need::Hosts { cluster } => world.hosts = Some(self.hosts(&cluster, None).await?),
+            Need::Tasks { cluster, host_arns } => {
+                let hosts = world.hosts.as_deref().unwrap_or_default();
+                let tasks = self.tasks_on(&cluster, host_arns, hosts).await?;
+                world.tasks.extend(tasks);
+            }
+            Need::ServiceNames { cluster } => world.service_names = Some(self.service_names(&cluster).await?),
+            Need::Services { cluster, names } => {
+                let found =
+                    batches(names.clone(), SERVICE_BATCH, |batch| self.services(&cluster, batch)).await?;
+                file(&mut world.services, names, found, Service::name);
+            }
+            Need::Elsewhere { cluster, instance_ids } => {
+                world.elsewhere.extend(self.elsewhere(&cluster, instance_ids).await?)
+            }
+        }
+        Ok(())
+    }
+
+    async fn environment(&self, arn: &str) -> Result<Option<Environment>, Fault> {
+        let request = aws_sdk_batch::Client::new(&self.config)
+            .describe_compute_environments()
+            .compute_environments(arn);
+        let reply =
+            self.caller.read("DescribeComputeEnvironments", Bucket::Other, || request.clone().send()).await?;
+        Ok(reply.compute_environments().first().map(|environment| Environment {
+            is_managed: environment.r#type() != Some(&aws_sdk_batch::types::CeType::Unmanaged),
+            cluster: environment
+                .ecs_cluster_arn()
+                .filter(|arn| !arn.is_empty())
+                .map(|arn| name_in(arn).to_owned()),
+        }))
+    }
+
+    async fn cluster(&self, name: &str) -> Result<Option<Cluster>, Fault> {
+        let request = self
+            .ecs
+            .describe_clusters()
+            .clusters(name)
+            .include(ClusterField::Attachments)
+            .include(ClusterField::Tags);
+        let reply =
+            self.caller.read("DescribeClusters", Bucket::ClusterRead, || request.clone().send()).await?;
+        only_missing("DescribeClusters", reply.failures())?;
+        Ok(reply.clusters().iter().find_map(convert::cluster))
+    }
+
+    async fn providers(&self, names: Vec<String>) -> Result<Vec<Provider>, Fault> {
+        let operation = "DescribeCapacityProviders";
+        let request = &self
+            .ecs
+            .describe_capacity_providers()
+            .set_capacity_providers(Some(names))
+            .include(CapacityProviderField::Tags);
+        let mut providers = pages(|token| async move {
+            let send = || request.clone().set_next_token(token.clone()).send();
+            let reply = self.caller.read(operation, Bucket::ProviderRead, send).await?;
+            only_missing(operation, reply.failures())?;
+            Ok((reply.capacity_providers().iter().map(convert::provider).collect(), reply.next_token))
+        })
+        .await?;
+        // A deleted provider may share its name with a new one, which must be filed last.
+        providers.sort_by_key(|provider: &Provider| {
+            provider.status != crate::model::resources::ProviderStatus::Inactive
+        });
+        Ok(providers)
+    }
+
+    async fn groups(&self, names: Vec<String>) -> Result<Vec<Group>, Fault> {
+        let request = &self.scaling.describe_auto_scaling_groups().set_auto_scaling_group_names(Some(names));
+        let mut groups: Vec<Group> = pages(|token| async move {
+            let send = || request.clone().set_next_token(token.clone()).send();
+            let reply = self.caller.read("DescribeAutoScalingGroups", Bucket::AutoScaling, send).await?;
+            Ok((reply.auto_scaling_groups().iter().filter_map(convert::group).collect(), reply.next_token))
+        })
+        .await?;
+        for group in groups.iter_mut().filter(|group| group.warm_pool != WarmPool::None) {
+            let request = &self.scaling.describe_warm_pool().auto_scaling_group_name(group.name());
+            let warm = pages(|token| async move {
+                let send = || request.clone().set_next_token(token.clone()).send();
+                let reply = self.caller.read("DescribeWarmPool", Bucket::AutoScaling, send).await?;
+                Ok((reply.instances().iter().filter_map(convert::member).collect(), reply.next_token))
+            });
+            group.members.extend(warm.await?);
+        }
+        Ok(groups)
+    }
+
+    async fn hosts(&self, cluster: &str, filter: Option<String>) -> Result<Vec<Host>, Fault> {
+        let request =
+            &self.ecs.list_container_instances().cluster(cluster).set_filter(filter).max_results(PAGE);
+        let arns = pages(|token| async move {
+            let send = || request.clone().set_next_token(token.clone()).send();
+            let reply = self.caller.read("ListContainerInstances", Bucket::HostRead, send).await?;
+            Ok((reply.container_instance_arns.unwrap_or_default(), reply.next_token))
+        });
+        batches(BTreeSet::from_iter(arns.await?), DESCRIBE_BATCH, |batch| async move {
+            let request =
+                self.ecs.describe_container_instances().cluster(cluster).set_container_instances(Some(batch));
+            let reply = self
+                .caller
+                .read("DescribeContainerInstances", Bucket::HostRead, || request.clone().send())
+                .await?;
+            only_missing("DescribeContainerInstances", reply.failures())?;
+            Ok(reply.container_instances().iter().filter_map(convert::host).collect())
+        })
+        .await
+    }
+
+    async fn service_names(&self, cluster: &str) -> Result<BTreeSet<String>, Fault> {
+        let request = &self.ecs.list_services().cluster(cluster).max_results(PAGE);
+        let arns = pages(|token| async move {
+            let send = || request.clone().set_next_token(token.clone()).send();
+            let reply = self.caller.read("ListServices", Bucket::ServiceRead, send).await?;
+            Ok((reply.service_arns.unwrap_or_default(), reply.next_token))
+        });
+        Ok(arns.await?.iter().map(|arn| name_in(arn).to_owned()).collect())
+    }
+
+    async fn services(&self, cluster: &str, names: Vec<String>) -> Result<Vec<Service>, Fault> {
+        let request = self
+            .ecs
+            .describe_services()
+            .cluster(cluster)
+            .set_services(Some(names))
+            .include(ServiceField::Tags);
+        let reply =
+            self.caller.read("DescribeServices", Bucket::ServiceRead, || request.clone().send()).await?;
+        only_missing("DescribeServices", reply.failures())?;
+        Ok(reply.services().iter().filter_map(convert::service).collect())
+    }
+
+    async fn elsewhere(
+        &self,
+        home: &str,
+        instance_ids: BTreeSet<String>,
+    ) -> Result<BTreeMap<String, Option<String>>, Fault> {
+        let clusters = pages(|token| async move {
+            let send = || self.ecs.list_clusters().max_results(PAGE).set_next_token(token.clone()).send();
+            let reply = self.caller.read("ListClusters", Bucket::ClusterRead, send).await?;
+            Ok((reply.cluster_arns.unwrap_or_default(), reply.next_token))
+        });
+        let others =
+            clusters.await?.into_iter().map(|arn| name_in(&arn).to_owned()).filter(|name| name != home);
+        let quoted: Vec<_> = instance_ids.iter().map(|id| format!("'{id}'")).collect();
+        let filter =
+            &(quoted.len() <= FILTER_BATCH).then(|| format!("ec2InstanceId in [{}]", quoted.join(", ")));
+        let registered = batches(others, 1, |mut batch| async move {
+            let cluster = batch.remove(0);
+            match self.hosts(&cluster, filter.clone()).await {
+                Err(fault) if fault.message.starts_with("ClusterNotFoundException") => Ok(Vec::new()),
+                hosts => Ok(hosts?.into_iter().map(|host| (host.instance_id, cluster.clone())).collect()),
+            }
+        });
+        let registered: BTreeMap<_, _> = registered.await?.into_iter().collect();
+        Ok(instance_ids.into_iter().map(|id| (id.clone(), registered.get(&id).cloned())).collect())
+    }
+}

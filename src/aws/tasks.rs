@@ -1,0 +1,106 @@
+//! Reading the tasks that are not yet `STOPPED`, in as few calls as is safe.
+//!
+//! ECS lists by desired status, so a task that is still shutting down is in the STOPPED list, among
+//! all that stopped in the last hour. Only describing it tells them apart.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::sync::Arc;
+
+use aws_sdk_ecs::types::DesiredStatus;
+
+use super::call::Bucket;
+use super::observe::{DESCRIBE_BATCH, PAGE, batches, only_missing, pages};
+use super::{Aws, convert};
+use crate::model::fault::Fault;
+use crate::model::id::name_in;
+use crate::model::resources::{Host, Task};
+
+/// A task never changes its host or its group, and never starts again, so most need describing once.
+#[derive(Default)]
+pub struct TaskCache {
+    /// By task id.
+    unfinished: BTreeMap<String, Arc<Task>>,
+    stopped: HashSet<String>,
+}
+
+impl Aws {
+    pub(super) async fn tasks_on(
+        &mut self,
+        cluster: &str,
+        host_arns: BTreeSet<String>,
+        all_hosts: &[Host],
+    ) -> Result<BTreeMap<String, Vec<Arc<Task>>>, Fault> {
+        // A few hosts of a busy cluster are cheaper to ask one by one.
+        let pages_in_cluster =
+            all_hosts.iter().map(|host| host.task_count as usize).sum::<usize>() / DESCRIBE_BATCH;
+        let one_by_one = (host_arns.len() <= pages_in_cluster).then_some(&host_arns);
+        // In this order, so that a task which starts to stop meanwhile is in one list or both.
+        let running = self.task_ids(cluster, one_by_one, DesiredStatus::Running).await?;
+        let stopping = self.task_ids(cluster, one_by_one, DesiredStatus::Stopped).await?;
+
+        let cache = &self.tasks;
+        let is_new = |id: &&String| !cache.unfinished.contains_key(*id) && !cache.stopped.contains(*id);
+        // One that is in neither list has not been seen to stop, so it is asked after too.
+        let changing = cache.unfinished.iter().filter(|(id, task)| {
+            host_arns.contains(&task.host_arn) && (!running.contains(*id) || stopping.contains(*id))
+        });
+        let unsure: BTreeSet<_> = running
+            .iter()
+            .chain(&stopping)
+            .filter(is_new)
+            .chain(changing.map(|(id, _)| id))
+            .cloned()
+            .collect();
+        let this = &*self;
+        let described = batches(unsure.clone(), DESCRIBE_BATCH, |batch| async move {
+            let request = this.ecs.describe_tasks().cluster(cluster).set_tasks(Some(batch));
+            let reply =
+                this.caller.read("DescribeTasks", Bucket::HostRead, || request.clone().send()).await?;
+            only_missing("DescribeTasks", reply.failures())?;
+            let id =
+                |task: &aws_sdk_ecs::types::Task| name_in(task.task_arn().unwrap_or_default()).to_owned();
+            Ok(reply.tasks().iter().map(|task| (id(task), convert::task(task).map(Arc::new))).collect())
+        })
+        .await?;
+
+        // One that ECS can't describe has aged out, or is so new that only its host's count shows it.
+        self.tasks.unfinished.retain(|id, _| !unsure.contains(id));
+        for (id, task) in described {
+            match task {
+                Some(task) => drop(self.tasks.unfinished.insert(id, task)),
+                None => drop(self.tasks.stopped.insert(id)),
+            }
+        }
+        let mut by_host: BTreeMap<_, _> = host_arns.into_iter().map(|arn| (arn, Vec::new())).collect();
+        for task in self.tasks.unfinished.values() {
+            by_host.get_mut(&task.host_arn).into_iter().for_each(|tasks| tasks.push(Arc::clone(task)));
+        }
+        Ok(by_host)
+    }
+
+    /// On each of `hosts`, or in the whole cluster.
+    async fn task_ids(
+        &self,
+        cluster: &str,
+        hosts: Option<&BTreeSet<String>>,
+        status: DesiredStatus,
+    ) -> Result<BTreeSet<String>, Fault> {
+        let request = &self.ecs.list_tasks().cluster(cluster).desired_status(status).max_results(PAGE);
+        let list = |host: Option<String>| async move {
+            let host = &host;
+            pages(|token| async move {
+                let send = || {
+                    request.clone().set_container_instance(host.clone()).set_next_token(token.clone()).send()
+                };
+                let reply = self.caller.read("ListTasks", Bucket::HostRead, send).await?;
+                Ok((reply.task_arns().iter().map(|arn| name_in(arn).to_owned()).collect(), reply.next_token))
+            })
+            .await
+        };
+        let ids = match hosts {
+            Some(hosts) => batches(hosts.clone(), 1, |mut batch| list(batch.pop())).await?,
+            None => list(None).await?,
+        };
+        Ok(ids.into_iter().collect())
+    }
+}

@@ -1,0 +1,75 @@
+//! A request's envelope. It is read apart from the properties, so that bad ones still get an answer.
+
+use std::time::{Duration, SystemTime};
+
+use serde_json::Value;
+
+use super::reader::whole_number;
+use super::response_url::ResponseUrl;
+use crate::model::id::{Digest, PhysicalId};
+
+const DEFAULT_SERVICE_TIMEOUT: u32 = 3600;
+pub const MAX_SERVICE_TIMEOUT: u32 = 14_400;
+
+/// Nothing can be answered without these.
+#[derive(Debug, thiserror::Error)]
+pub enum EnvelopeError {
+    #[error("this is not a CloudFormation custom resource request: it has no {0}")]
+    Missing(&'static str),
+    #[error("ResponseURL must be https, or http on loopback")]
+    UnsafeUrl,
+}
+
+#[derive(Debug)]
+pub struct Request {
+    pub request_type: String,
+    pub request_id: String,
+    pub stack_id: String,
+    pub logical_id: String,
+    pub resource_type: String,
+    pub physical_id: Option<String>,
+    pub properties: Value,
+    pub old_properties: Value,
+    pub response_url: ResponseUrl,
+    pub service_timeout: Duration,
+}
+
+impl Request {
+    pub fn read(event: &Value) -> Result<Self, EnvelopeError> {
+        let optional = |field: &str| event[field].as_str().filter(|text| !text.is_empty()).map(str::to_owned);
+        let required = |field| optional(field).ok_or(EnvelopeError::Missing(field));
+        let timeout = [&event["ServiceTimeout"], &event["ResourceProperties"]["ServiceTimeout"]]
+            .into_iter()
+            .find_map(|value| whole_number(value).filter(|seconds| *seconds > 0))
+            .map_or(DEFAULT_SERVICE_TIMEOUT, |seconds| seconds.min(MAX_SERVICE_TIMEOUT));
+        Ok(Self {
+            response_url: ResponseUrl::parse(&required("ResponseURL")?).ok_or(EnvelopeError::UnsafeUrl)?,
+            request_id: required("RequestId")?,
+            stack_id: required("StackId")?,
+            logical_id: required("LogicalResourceId")?,
+            request_type: optional("RequestType").unwrap_or_default(),
+            resource_type: optional("ResourceType").unwrap_or_default(),
+            physical_id: optional("PhysicalResourceId"),
+            properties: event["ResourceProperties"].clone(),
+            old_properties: event["OldResourceProperties"].clone(),
+            service_timeout: Duration::from_secs(timeout.into()),
+        })
+    }
+
+    pub fn digest(&self) -> Digest {
+        Digest::of([self.stack_id.as_str(), &self.logical_id, &self.request_id])
+    }
+
+    /// When CloudFormation stops listening, for a request that first arrived at `arrived`.
+    pub fn deadline(&self, arrived: SystemTime) -> SystemTime {
+        let made = self.response_url.signed_at.unwrap_or(arrived).min(arrived);
+        let deadline = made + self.service_timeout;
+        self.response_url.expires_at.map_or(deadline, |expiry| deadline.min(expiry))
+    }
+
+    /// The id for an answer that makes no new generation: the one given, or the mark of a failed Create.
+    pub fn unchanged_id(&self) -> String {
+        let failed_create = || PhysicalId::FailedCreate { request: self.digest() }.to_string();
+        self.physical_id.clone().unwrap_or_else(failed_create)
+    }
+}

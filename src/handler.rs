@@ -1,0 +1,219 @@
+//! One invocation: it answers CloudFormation, or hands the work to the next.
+
+use std::panic::AssertUnwindSafe;
+use std::time::SystemTime;
+
+use aws_config::SdkConfig;
+use aws_smithy_runtime_api::client::http::SharedHttpConnector;
+use futures_util::FutureExt;
+use serde_json::Value;
+use tracing::Instrument;
+
+use crate::aws::Aws;
+use crate::cfn::answer::UploadError;
+use crate::cfn::continuation::Continuation;
+use crate::cfn::request::EnvelopeError;
+use crate::cfn::{Answer, Request};
+use crate::clock::Clock;
+use crate::model::blocker::Blocker;
+use crate::model::id::{Digest, Holder, PhysicalId};
+use crate::model::schedule::Schedule;
+use crate::model::tags::write_time;
+use crate::plan::{Change, Context, Job, Outcome, job_for};
+use crate::reconcile::{Ending, Reconciler, panicked};
+
+/// What Lambda says about one invocation.
+#[derive(Debug, Clone)]
+pub struct Invocation {
+    pub function_arn: String,
+    pub request_id: String,
+    pub now: SystemTime,
+    pub deadline: SystemTime,
+}
+
+/// CloudFormation got no answer. Lambda tries the invocation again.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Envelope(#[from] EnvelopeError),
+    #[error(transparent)]
+    Upload(#[from] UploadError),
+}
+
+pub struct Handler {
+    config: SdkConfig,
+    http: SharedHttpConnector,
+}
+
+enum Conclusion {
+    Succeeded(Outcome),
+    /// The cause first.
+    Failed(Vec<String>),
+    HandedOff,
+}
+
+impl Handler {
+    /// Every AWS call and the answer go through `http`.
+    pub fn new(config: SdkConfig, http: SharedHttpConnector) -> Self {
+        Self { config, http }
+    }
+
+    pub async fn handle(&self, event: Value, invocation: Invocation) -> Result<(), Error> {
+        let clock = Clock::reading(invocation.now);
+        let request = Request::read(&event)?;
+        // At this level the ids are on every line, whatever level is asked for.
+        let span = tracing::error_span!(
+            "request",
+            stack_id = request.stack_id,
+            logical_id = request.logical_id,
+            request_id = request.request_id,
+            request_type = request.request_type,
+            invocation_id = invocation.request_id,
+        );
+        self.answer(&event, &request, &invocation, clock).instrument(span).await
+    }
+
+    async fn answer(
+        &self,
+        event: &Value,
+        request: &Request,
+        invocation: &Invocation,
+        clock: Clock,
+    ) -> Result<(), Error> {
+        let carried = Continuation::read(event);
+        let state = carried.clone().ok().flatten().unwrap_or_else(|| Continuation {
+            hops: 0,
+            started: invocation.now,
+            deadline: request.deadline(invocation.now),
+            deployments: Default::default(),
+        });
+        let schedule =
+            Schedule::new(state.started, state.deadline, invocation.now, invocation.deadline, state.hops);
+        let conclusion = match carried {
+            Err(problem) => Conclusion::Failed(vec![problem]),
+            Ok(_) if invocation.now >= state.deadline => Conclusion::Failed(vec![
+                "the request arrived after its ServiceTimeout, so nothing was changed".to_owned(),
+            ]),
+            Ok(_) => {
+                let work = Work { event, request, invocation, state, schedule, clock };
+                let work = AssertUnwindSafe(work.run(&self.config, &self.http).boxed()).catch_unwind();
+                // The loop keeps its own time. This is for a bug that stops it from doing so.
+                let last_moment = schedule.answer_at
+                    + schedule.end.duration_since(schedule.answer_at).unwrap_or_default() / 4;
+                match clock.by(last_moment, work).await {
+                    Some(Ok(conclusion)) => conclusion,
+                    Some(Err(panic)) => Conclusion::Failed(vec![panicked(panic.as_ref()).to_string()]),
+                    None => Conclusion::Failed(vec![Blocker::OutOfTime.to_string()]),
+                }
+            }
+        };
+
+        let answer = match conclusion {
+            Conclusion::HandedOff => return Ok(()),
+            Conclusion::Succeeded(Outcome { generation, attributes, notes }) => {
+                let physical_id = generation
+                    .map_or_else(|| request.unchanged_id(), |it| PhysicalId::Generation(it).to_string());
+                tracing::info!(physical_id, notes = notes.join("; "), "answering SUCCESS");
+                Answer { is_success: true, physical_id, remarks: notes, attributes }
+            }
+            Conclusion::Failed(remarks) => {
+                tracing::error!(reason = remarks[..remarks.len().min(20)].join("; "), "answering FAILED");
+                Answer {
+                    is_success: false,
+                    physical_id: request.unchanged_id(),
+                    remarks,
+                    attributes: Default::default(),
+                }
+            }
+        };
+        Ok(answer.upload(request, &self.http, clock.until(schedule.end)).await?)
+    }
+}
+
+/// The context in which `request` is planned.
+pub fn context(request: &Request, invocation_id: &str, state: &Continuation, schedule: Schedule) -> Context {
+    Context {
+        holder: Holder::new(&request.stack_id, &request.logical_id),
+        stack_id: request.stack_id.clone(),
+        request: request.digest(),
+        time: request.response_url.signed_at.unwrap_or(state.started),
+        // Lambda gives a repeated delivery the same id, so the time tells them apart.
+        invocation: Digest::of([&request.digest().to_string(), invocation_id, &write_time(schedule.invoked)]),
+        is_continuation: state.hops > 0,
+        schedule,
+        deployments: state.deployments.clone(),
+    }
+}
+
+pub fn change(request: &Request) -> Change<'_> {
+    Change {
+        request_type: &request.request_type,
+        resource_type: &request.resource_type,
+        physical_id: request.physical_id.as_deref(),
+        properties: &request.properties,
+        old_properties: &request.old_properties,
+    }
+}
+
+struct Work<'a> {
+    event: &'a Value,
+    request: &'a Request,
+    invocation: &'a Invocation,
+    state: Continuation,
+    schedule: Schedule,
+    clock: Clock,
+}
+
+impl Work<'_> {
+    async fn run(&self, config: &SdkConfig, http: &SharedHttpConnector) -> Conclusion {
+        tracing::info!(resource_type = self.request.resource_type, hop = self.state.hops, "starting");
+        let mut aws = Aws::new(config, http.clone(), self.clock, self.schedule.call_timeout());
+        let me = context(self.request, &self.invocation.request_id, &self.state, self.schedule);
+        let mut job = job_for(&change(self.request), me);
+        let mut outcome = match self.complete(job.as_mut(), &mut aws).await {
+            Conclusion::Succeeded(outcome) => outcome,
+            other => return other,
+        };
+        if let Some(mut follow_up) = job.follow_up() {
+            match self.complete(follow_up.as_mut(), &mut aws).await {
+                Conclusion::HandedOff => return Conclusion::HandedOff,
+                Conclusion::Succeeded(cleanup) => outcome.notes.extend(cleanup.notes),
+                Conclusion::Failed(remarks) => {
+                    outcome.notes.push(
+                        "rolled back, but could not retire all that the failed update added".to_owned(),
+                    );
+                    outcome.notes.extend(remarks);
+                }
+            }
+        }
+        Conclusion::Succeeded(outcome)
+    }
+
+    async fn complete(&self, job: &mut dyn Job, aws: &mut Aws) -> Conclusion {
+        let mut reconciler = Reconciler::new(aws, self.clock, self.schedule);
+        let blockers = match reconciler.run(job).await {
+            Ending::Done(outcome) => return Conclusion::Succeeded(outcome),
+            Ending::Failed(blockers) => blockers,
+            Ending::Unfinished(waiting) if self.schedule.can_hand_off() => {
+                let next = Continuation {
+                    hops: self.state.hops + 1,
+                    deployments: job.deployments(),
+                    ..self.state.clone()
+                };
+                let mut event = self.event.clone();
+                next.write(&mut event);
+                match reconciler.hand_off(&self.invocation.function_arn, &event).await {
+                    Ok(()) => return Conclusion::HandedOff,
+                    Err(fault) => [vec![Blocker::HandOffFailed(fault)], waiting].concat(),
+                }
+            }
+            Ending::Unfinished(waiting) => [vec![Blocker::OutOfTime], waiting].concat(),
+        };
+        let mut remarks: Vec<_> = blockers.iter().map(Blocker::to_string).collect();
+        if let Some(obstacle) = reconciler.undo(job).await.first() {
+            remarks
+                .insert(remarks.len().min(1), format!("could not put everything back as it was: {obstacle}"));
+        }
+        Conclusion::Failed(remarks)
+    }
+}

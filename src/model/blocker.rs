@@ -1,0 +1,126 @@
+//! Why work can't go on. One type feeds the progress log, the FAILED reason and the command line.
+
+use super::action::count;
+use super::fault::Fault;
+use super::resources::Scheduler;
+use super::strategy::MAX_PROVIDERS;
+use super::tags::MAX_TAGS;
+
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error, strum::IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Blocker {
+    // The request.
+    #[error("{0}")]
+    Invalid(String),
+    #[error("{what} was not found: check the name, the account and the Region")]
+    Missing { what: String },
+    #[error("{what} is {status}")]
+    NotReady { what: String, status: String },
+    #[error(
+        "{property} names {provider}, which is not attached to cluster {cluster}: add it to CapacityProviders \
+         of a Custom::ClusterCapacityProviders, or correct the name"
+    )]
+    NotAttached { property: &'static str, provider: String, cluster: String },
+    #[error(
+        "cluster {cluster} would have {total} capacity providers, and ECS allows {MAX_PROVIDERS}: a swap attaches \
+         the new before it detaches the old, so remove some in an update of their own"
+    )]
+    TooManyProviders { cluster: String, total: usize },
+    #[error("a later request for this resource has taken over, so this one stopped")]
+    Superseded,
+
+    // Ownership.
+    #[error("{what} is owned by stack {stack}: set Adopt to true to take it over")]
+    Owned { what: String, stack: String },
+    #[error(
+        "{what} is already there and no stack owns it: set Adopt to true to take it over. If an \
+         AWS::ECS::ClusterCapacityProviderAssociations put it there, first deploy that with DeletionPolicy: \
+         Retain, because deleting it empties the cluster's list"
+    )]
+    Unowned { what: String },
+    #[error("{what} is being given up by stack {stack}: let that Delete finish, or set Adopt to true")]
+    BeingReleased { what: String, stack: String },
+    #[error("stack {stack} is claiming {what} at the same moment, and only one stack can own it")]
+    Contested { what: String, stack: String },
+    #[error(
+        "capacity provider {provider} is held for another cluster, and its instances can serve only one: give \
+         this cluster a provider and a group of its own"
+    )]
+    HeldForOtherCluster { provider: String },
+    #[error(
+        "tag {key} on {on} can't be read: upgrade the function if a later release wrote it, or remove it"
+    )]
+    UnreadableTag { key: String, on: String },
+    #[error("{on} has no room for {} within the limit of {MAX_TAGS}: remove some of its tags", count(*needed, "more tag"))]
+    NoRoomForTags { on: String, needed: usize },
+
+    // The cluster.
+    #[error("waiting for reads to catch up with recent writes")]
+    StaleReads,
+    #[error("waiting for another writer of cluster {cluster}'s capacity providers")]
+    OtherWriter { cluster: String },
+    #[error("waiting for the attachments of cluster {cluster} to settle")]
+    Settling { cluster: String },
+    #[error("ECS could not attach to cluster {cluster}: {detail}")]
+    AttachmentFailed { cluster: String, detail: String },
+    #[error("ECS says that a capacity provider of cluster {cluster} is still in use by a service or a task")]
+    InUse { cluster: String },
+    #[error("ECS could not change the settings of {provider}: {reason}")]
+    TuningFailed { provider: String, reason: String },
+
+    // Services.
+    #[error(
+        "service {service} uses capacity provider {provider}{}: move it to another provider, or delete it",
+        aside(why_not_moved)
+    )]
+    ServiceUsesProvider { service: String, provider: String, why_not_moved: Option<String> },
+    #[error(
+        "service {service} has tasks on these instances and no other instance to move to: add capacity, or delete it"
+    )]
+    ServiceStranded { service: String },
+    #[error("service {service} is being deleted and still has tasks")]
+    ServiceBeingDeleted { service: String },
+    #[error(
+        "the default strategy, which stack {stack} owns, names capacity provider {provider}: change it there first"
+    )]
+    DefaultUsesProvider { stack: String, provider: String },
+    #[error(
+        "service {service} is {scheduler}, whose strategy can't be changed in place: change it where it is deployed"
+    )]
+    CannotSteer { service: String, scheduler: Scheduler },
+    #[error("service {service} is rolling out: {running} of {desired} new tasks running")]
+    RollingOut { service: String, running: u32, desired: u32 },
+    #[error("the deployment of service {service} failed or was rolled back. Its latest events: {}", events.join(" | "))]
+    RolloutFailed { service: String, events: Vec<String> },
+
+    // Instances and tasks.
+    #[error("{empty} of {total} instances empty; waiting for {}", count(*tasks, "task"))]
+    Draining { empty: usize, total: usize, tasks: usize },
+    #[error(
+        "{} did not finish within the {seconds} seconds allowed for draining: stop what is left, raise \
+         DrainTimeout and ServiceTimeout, or set OnDrainTimeout to StopTasks", count(*tasks, "task")
+    )]
+    DrainTimedOut { tasks: usize, seconds: u64 },
+    #[error("task {task} ({group}) is {state} on {instance_id}")]
+    Task { task: String, group: String, instance_id: String, state: &'static str },
+    #[error("giving {} of group {group} time to register", count(*instances, "instance"))]
+    Registering { group: String, instances: usize },
+    #[error("group {group} has {} left to terminate, {held_by_hooks} of them held by lifecycle hooks", count(*instances, "instance"))]
+    Terminating { group: String, instances: usize, held_by_hooks: usize },
+    #[error("waiting for {} of group {group} to deregister", count(*instances, "instance"))]
+    Deregistering { group: String, instances: usize },
+
+    // The function.
+    #[error(transparent)]
+    Call(Fault),
+    #[error("could not continue in another invocation: {0}")]
+    HandOffFailed(Fault),
+    #[error("ran out of time: raise ServiceTimeout, or the function's timeout if that is short")]
+    OutOfTime,
+    #[error("the function has a bug, and panicked: {0}")]
+    Panicked(String),
+}
+
+fn aside(reason: &Option<String>) -> String {
+    reason.as_ref().map(|reason| format!(" and can't be moved, because {reason}")).unwrap_or_default()
+}

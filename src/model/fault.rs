@@ -1,0 +1,21 @@
+//! A failed AWS call.
+
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{operation} failed: {message}")]
+pub struct Fault {
+    pub operation: &'static str,
+    pub kind: FaultKind,
+    pub message: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum FaultKind {
+    /// Over a rate limit. It changed nothing, so it can be sent again as it is.
+    Throttled,
+    /// Busy, a server error, or no reply. A write may have applied all the same.
+    Transient,
+    Denied,
+    /// Something still uses a provider that the call would detach.
+    InUse,
+    Rejected,
+}

@@ -1,0 +1,91 @@
+//! What a template asks for.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use strum::{Display, EnumString, VariantNames};
+
+use super::settings::Settings;
+use super::strategy::Strategy;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Display, EnumString)]
+#[strum(serialize_all = "lowercase")]
+pub enum Kind {
+    Providers,
+    Settings,
+    Service,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum ClusterRef {
+    Name(String),
+    /// The ARN of a Batch compute environment, which has a cluster of its own.
+    Batch(String),
+}
+
+/// Ordered from the gentlest.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Display, EnumString, VariantNames)]
+#[strum(ascii_case_insensitive)]
+pub enum OnDelete {
+    Retain,
+    Detach,
+    Drain,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, EnumString, VariantNames)]
+#[strum(ascii_case_insensitive)]
+pub enum OnDrainTimeout {
+    #[default]
+    Fail,
+    StopTasks,
+}
+
+/// `Custom::ClusterCapacityProviders`.
+#[derive(Debug, Clone)]
+pub struct ProvidersSpec {
+    pub providers: BTreeSet<String>,
+    /// Empty leaves the cluster's default to others.
+    pub strategy: Strategy,
+    pub adopt: bool,
+    /// `None` lets each provider's history decide.
+    pub on_delete: Option<OnDelete>,
+    pub drain_timeout: Option<Duration>,
+    pub on_drain_timeout: OnDrainTimeout,
+    pub move_services: bool,
+}
+
+/// `Custom::CapacityProviderSettings`.
+#[derive(Debug, Clone)]
+pub struct SettingsSpec {
+    pub settings: Settings,
+    pub adopt: bool,
+}
+
+/// `Custom::ServiceCapacityProviderStrategy`.
+#[derive(Debug, Clone)]
+pub struct ServiceSpec {
+    /// Empty means the cluster's default.
+    pub strategy: Strategy,
+    pub adopt: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct ServiceRef {
+    pub cluster: ClusterRef,
+    pub name: String,
+}
+
+/// Properties as far as they could be read. A Delete or a rollback must cope with invalid ones.
+#[derive(Debug, Clone)]
+pub struct Parsed<Target, Spec> {
+    /// What the resource acts on. When it is `None`, `problems` says why.
+    pub target: Option<Target>,
+    pub spec: Spec,
+    pub problems: Vec<String>,
+}
+
+impl<Target, Spec> Parsed<Target, Spec> {
+    pub fn is_valid(&self) -> bool {
+        self.problems.is_empty()
+    }
+}

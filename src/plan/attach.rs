@@ -1,0 +1,278 @@
+//! Create and Update of `Custom::ClusterCapacityProviders`. They only ever add.
+
+use std::time::SystemTime;
+
+use super::association::Association;
+use super::departure::Removal;
+use super::edits::{Edits, require_room};
+use super::foresight::foresee;
+use super::grant::{Application, Course, Grant};
+use super::objection::{Objection, raise};
+use super::ownership::{Claimant, Contests, Tenure, is_first_request, require_latest};
+use super::retire::Retire;
+use super::scope::Scope;
+use super::{Context, Gate, Job, Outcome, act, cluster, fail, restore};
+use crate::model::action::Action;
+use crate::model::blocker::Blocker;
+use crate::model::claim::{Claim, Claims, State, Subject};
+use crate::model::fault::Fault;
+use crate::model::id::{Digest, Generation};
+use crate::model::resources::{Attachments, Cluster};
+use crate::model::snapshot::Snapshot;
+use crate::model::spec::{ClusterRef, Kind, Parsed, ProvidersSpec};
+
+/// What an Update starts from.
+#[derive(Clone)]
+pub struct Previous {
+    pub id: Option<Generation>,
+    pub old: Parsed<ClusterRef, ProvidersSpec>,
+}
+
+pub struct Attach {
+    me: Context,
+    cluster: ClusterRef,
+    spec: ProvidersSpec,
+    previous: Option<Previous>,
+    generation: Option<Generation>,
+    course: Course,
+    scope: Scope,
+    tenure: Tenure,
+    contests: Contests,
+    association: Association,
+    has_tagged: bool,
+}
+
+impl Attach {
+    pub fn new(me: Context, cluster: ClusterRef, spec: ProvidersSpec, previous: Option<Previous>) -> Self {
+        Self {
+            has_tagged: me.is_continuation,
+            me,
+            cluster,
+            spec,
+            previous,
+            generation: None,
+            course: Course::Forward,
+            scope: Scope::default(),
+            tenure: Tenure::default(),
+            contests: Contests::default(),
+            association: Association::default(),
+        }
+    }
+
+    fn attach(&mut self, world: &Snapshot, now: SystemTime) -> Gate<Outcome> {
+        let name = cluster::require_name(&mut self.cluster, world, &self.me, now)?;
+        let generation = Generation::new(Kind::Providers, self.me.holder, &name, &self.spec.providers);
+        self.generation = Some(generation.clone());
+        if self.is_reversal(&generation) {
+            self.course = Course::Reversal;
+            if world.cluster(&name)?.is_none() {
+                return Ok(self.outcome_without_cluster(&name));
+            }
+        }
+        let cluster = cluster::require_active(&name, world, &self.me, now)?;
+        if self.previous.is_none() && self.spec.providers.is_empty() && self.spec.strategy.is_empty() {
+            return Ok(self.outcome(&name, &cluster.tagged.arn, Vec::new()));
+        }
+
+        let holdings = self.holdings(world, cluster, now)?;
+        let grant = self.claim(&generation, &holdings, cluster, world, now)?;
+        if self.association.has_put {
+            self.check_attachments(cluster, &grant)?;
+        }
+        self.association.reach(&grant.wish, cluster, world, &self.me, now)?;
+        self.check_attachments(cluster, &grant)?;
+        self.me.await_fresh_reads(now)?;
+
+        let providers = world.providers(grant.wish.add.iter().map(String::as_str))?;
+        restore::put_back(&name, providers.into_values(), world, |_, _| true)?;
+        let mut release = Edits::default();
+        for claims in holdings.iter().filter(|claims| claims.subject == Subject::Default) {
+            grant.given_up.iter().for_each(|claim| release.release(claims, claim));
+        }
+        release.apply(now)?;
+        Ok(self.outcome(&name, &cluster.tagged.arn, grant.notes))
+    }
+
+    /// Met when this generation's claims are in place and nothing objects.
+    fn claim<'w>(
+        &mut self,
+        generation: &Generation,
+        holdings: &[Claims<'w>],
+        cluster: &Cluster,
+        world: &Snapshot,
+        now: SystemTime,
+    ) -> Gate<Grant<'w>> {
+        let me = &self.me;
+        require_latest(holdings, me)?;
+        // Claims on Fargate come and go with the size of the crowd, and one on a default may be given up.
+        let lasting = |claims: &&Claims| match claims.subject {
+            Subject::Default => !self.spec.strategy.is_empty(),
+            subject => subject == Subject::Provider,
+        };
+        let mut own =
+            holdings.iter().filter(lasting).filter_map(|claims| claims.of_generation(generation.digest));
+        self.tenure.require_unbroken(own.any(|claim| claim.is_held() && claim.request == me.request))?;
+        if self.is_rollback(generation, holdings) {
+            self.course = Course::Rollback;
+        }
+
+        let application = Application {
+            claimant: Claimant {
+                me,
+                generation: generation.digest,
+                cluster: Digest::of([cluster.name()]),
+                adopt: self.spec.adopt,
+                on_delete: self.spec.on_delete,
+                is_first: self.previous.is_none() && is_first_request(holdings, me),
+            },
+            spec: &self.spec,
+            previous: self.previous.as_ref(),
+            course: self.course,
+            cluster,
+        };
+        let mut grant = application.consider(holdings, world, &mut self.contests, now)?;
+        let edits = std::mem::take(&mut grant.edits);
+        let mut objections = std::mem::take(&mut grant.objections);
+        if !edits.is_empty() {
+            objections.extend(
+                foresee(&application, &grant.wish, holdings, world)?.into_iter().map(Objection::firm),
+            );
+        }
+        raise(objections, me.schedule.started, me, now)?;
+        if !edits.is_empty() {
+            let needs_intent = !grant.wish.is_met(cluster);
+            if let new_keys @ 1.. = edits.new_keys_on(&cluster.tagged) {
+                require_room(&cluster.tagged, new_keys + usize::from(needs_intent), now)?;
+            } else if needs_intent && !self.has_tagged {
+                require_room(&cluster.tagged, 1, now)?;
+            }
+            act([edits.actions(now)?, self.association.announce(&grant.wish, cluster, me, now)])?;
+        }
+        Ok(grant)
+    }
+
+    fn holdings<'w>(
+        &mut self,
+        world: &'w Snapshot,
+        cluster: &'w Cluster,
+        now: SystemTime,
+    ) -> Gate<Vec<Claims<'w>>> {
+        let old = self.previous.iter().flat_map(|previous| &previous.old.spec.providers);
+        self.scope.holdings(world, Some(cluster), self.spec.providers.iter().chain(old), &self.me, now)
+    }
+
+    fn given(&self) -> Option<&Generation> {
+        self.previous.as_ref()?.id.as_ref()
+    }
+
+    /// The id is that of the new properties, and the old ones could not have given it.
+    fn is_reversal(&self, generation: &Generation) -> bool {
+        let Some(Previous { id: Some(id), old }) = &self.previous else { return false };
+        let was_other_cluster =
+            matches!(&old.target, Some(ClusterRef::Name(name)) if *name != generation.target);
+        id == generation
+            && (!old.is_valid() || was_other_cluster || old.spec.providers != self.spec.providers)
+    }
+
+    fn is_rollback(&self, generation: &Generation, holdings: &[Claims]) -> bool {
+        let Some(given) = self.given().filter(|given| *given != generation) else { return false };
+        holdings.iter().flat_map(Claims::held).any(|claim| {
+            claim.successor.is_some_and(|next| {
+                let pair = (claim.generation, next.generation);
+                pair == (generation.digest, given.digest)
+                    || pair == (given.digest, generation.digest) && next.is_rollback
+            })
+        })
+    }
+
+    /// Another provider's failure is not ours, and nor is that of one we already had.
+    fn check_attachments(&self, cluster: &Cluster, grant: &Grant) -> Gate {
+        let Attachments::Failed(failures) = &cluster.attachments else { return Ok(()) };
+        let could_be_ours = self.association.has_put && !grant.added.is_empty();
+        let ours = failures.iter().filter(|failure| {
+            failure.provider.as_ref().map_or(could_be_ours, |provider| grant.added.contains(provider))
+        });
+        let details: Vec<_> = ours.map(|failure| failure.detail.as_str()).collect();
+        if details.is_empty() {
+            return Ok(());
+        }
+        fail(Blocker::AttachmentFailed { cluster: cluster.name().to_owned(), detail: details.join(", ") })
+    }
+
+    fn outcome(&self, name: &str, arn: &str, notes: Vec<String>) -> Outcome {
+        let attributes = [("ClusterName", name), ("ClusterArn", arn)]
+            .map(|(key, value)| (key.to_owned(), value.to_owned()));
+        Outcome { generation: self.generation.clone(), attributes: attributes.into(), notes }
+    }
+
+    /// A rollback must be able to finish, even if the cluster has gone.
+    fn outcome_without_cluster(&self, name: &str) -> Outcome {
+        let place: Vec<_> = self.me.stack_id.split(':').collect();
+        let part = |index| place.get(index).copied().unwrap_or_default();
+        let arn = format!("arn:{}:ecs:{}:{}:cluster/{name}", part(1), part(3), part(4));
+        self.outcome(name, &arn, vec![format!("cluster {name} no longer exists")])
+    }
+}
+
+impl Job for Attach {
+    fn plan(&mut self, world: &Snapshot, now: SystemTime) -> Gate<Outcome> {
+        let step = self.attach(world, now);
+        self.association.tidy(step)
+    }
+
+    /// A failed Update's generation must hold nothing, in case no rollback follows. A failed Create
+    /// is left to its Delete.
+    fn undo(&mut self, world: &Snapshot, now: SystemTime) -> Gate {
+        let Some(generation) = self.generation.clone() else { return Ok(()) };
+        let is_new = self.has_tagged
+            && self.course == Course::Forward
+            && self.given().is_some_and(|id| *id != generation);
+        if !is_new && self.contests.is_empty() {
+            return Ok(());
+        }
+        let Some(cluster) = world.cluster(&generation.target)? else { return Ok(()) };
+        let holdings = self.holdings(world, cluster, now)?;
+        self.contests.back_off(&holdings, now)?;
+        if !is_new || require_latest(&holdings, &self.me).is_err() {
+            return Ok(());
+        }
+        let mut edits = Edits::default();
+        for claims in &holdings {
+            for claim in claims.held() {
+                if claim.generation == generation.digest {
+                    edits.put(claims, &Claim { state: State::Undoing, ..claim.clone() });
+                } else if claim.successor.is_some_and(|next| next.generation == generation.digest) {
+                    edits.put(claims, &Claim { successor: None, ..claim.clone() });
+                }
+            }
+        }
+        edits.apply(now)
+    }
+
+    fn record(&mut self, action: &Action, fault: Option<&Fault>) {
+        self.has_tagged |= matches!(action, Action::Tag { .. });
+        self.association.record(action, fault);
+    }
+
+    fn parting(&mut self) -> Vec<Action> {
+        self.association.withdraw()
+    }
+
+    fn follow_up(&mut self) -> Option<Box<dyn Job>> {
+        let Previous { id: Some(id), old } = self.previous.take()? else { return None };
+        let is_same_cluster = old.target == Some(ClusterRef::Name(id.target.clone()));
+        let may_have_claimed =
+            old.is_valid() && !(is_same_cluster && old.spec.providers == self.spec.providers);
+        if self.generation.as_ref() != Some(&id) || !may_have_claimed {
+            return None;
+        }
+        // The follow-up has its own intents, so it needs keys of its own.
+        let invocation = Digest::of([self.me.invocation.to_string().as_str(), "follow-up"]);
+        let me = Context { invocation, ..self.me.clone() };
+        Some(Box::new(Retire::new(me, Removal::Reversal { kept: id.digest }, old)))
+    }
+
+    fn deployments(&self) -> std::collections::BTreeSet<String> {
+        self.me.deployments.clone()
+    }
+}

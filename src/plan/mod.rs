@@ -1,0 +1,152 @@
+//! Every decision. A job looks at a snapshot and the time, and names the next step.
+//!
+//! A job is an ordered list of gates, all checked again on every pass. The first that isn't met
+//! ends the pass, so a job's phase is derived from AWS and never stored. What a job remembers
+//! between passes only saves calls or bounds a wait: another invocation can always take over.
+//!
+//! The loop promises that a snapshot shows every write that the job asked for before it.
+
+mod association;
+mod attach;
+mod cluster;
+mod departure;
+mod drain;
+mod edits;
+mod fate;
+pub mod fleet;
+mod foresight;
+mod grant;
+mod jobs;
+mod moves;
+mod objection;
+mod ownership;
+mod restore;
+mod retire;
+mod rollout;
+mod scope;
+mod service;
+mod settings;
+mod terminate;
+mod vetoes;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::SystemTime;
+
+pub use jobs::{Change, job_for};
+
+use crate::model::action::Action;
+use crate::model::blocker::Blocker;
+use crate::model::fault::Fault;
+use crate::model::id::{Digest, Generation, Holder};
+use crate::model::schedule::Schedule;
+use crate::model::snapshot::{Need, Snapshot};
+use crate::model::tags::Tagged;
+
+/// Why a pass stops short of the end.
+#[derive(Debug)]
+pub enum Step {
+    /// Add this to the snapshot, and ask again.
+    Read(Need),
+    /// Run each stage's actions side by side. A stage runs only if those before it succeeded.
+    Act(Vec<Vec<Action>>),
+    Wait(Vec<Blocker>),
+    Fail(Vec<Blocker>),
+}
+
+impl From<Need> for Step {
+    fn from(need: Need) -> Self {
+        Self::Read(need)
+    }
+}
+
+/// `Ok` once the gate is met.
+pub type Gate<T = ()> = Result<T, Step>;
+
+/// A gate that is met when there is nothing to do.
+fn act(stages: impl IntoIterator<Item = Vec<Action>>) -> Gate {
+    let stages: Vec<_> = stages.into_iter().filter(|stage| !stage.is_empty()).collect();
+    if stages.is_empty() { Ok(()) } else { Err(Step::Act(stages)) }
+}
+
+/// A gate that is met when nothing blocks.
+fn wait(blockers: impl IntoIterator<Item = Blocker>) -> Gate {
+    let blockers: Vec<_> = blockers.into_iter().collect();
+    if blockers.is_empty() { Ok(()) } else { Err(Step::Wait(blockers)) }
+}
+
+fn fail<T>(blocker: Blocker) -> Gate<T> {
+    Err(Step::Fail(vec![blocker]))
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Outcome {
+    /// `None` keeps the physical id that the request came with.
+    pub generation: Option<Generation>,
+    pub attributes: BTreeMap<String, String>,
+    /// What the user should know, although all went well.
+    pub notes: Vec<String>,
+}
+
+pub trait Job: Send {
+    /// `now` is when the snapshot's first read began.
+    fn plan(&mut self, world: &Snapshot, now: SystemTime) -> Gate<Outcome>;
+
+    /// After a failure, puts back what must not stay as it is.
+    fn undo(&mut self, _world: &Snapshot, _now: SystemTime) -> Gate {
+        Ok(())
+    }
+
+    /// Hears how an action went.
+    fn record(&mut self, _action: &Action, _fault: Option<&Fault>) {}
+
+    /// The last writes of an invocation, however it ends.
+    fn parting(&mut self) -> Vec<Action> {
+        Vec::new()
+    }
+
+    /// Why the job fails whatever AWS says, so that a failed read isn't worth waiting out.
+    fn known_failure(&self) -> Vec<Blocker> {
+        Vec::new()
+    }
+
+    /// Work to do after success. If it fails, the request still succeeds, and says what was left.
+    fn follow_up(&mut self) -> Option<Box<dyn Job>> {
+        None
+    }
+
+    /// What the next invocation gets as [`Context::deployments`].
+    fn deployments(&self) -> BTreeSet<String> {
+        BTreeSet::new()
+    }
+}
+
+/// Who is asking, and with how much time.
+#[derive(Debug, Clone)]
+pub struct Context {
+    pub holder: Holder,
+    pub stack_id: String,
+    pub request: Digest,
+    /// When CloudFormation made the request.
+    pub time: SystemTime,
+    /// Tells this delivery of the request from any other.
+    pub invocation: Digest,
+    pub is_continuation: bool,
+    pub schedule: Schedule,
+    pub deployments: BTreeSet<String>,
+}
+
+impl Context {
+    fn made(&self, thing: &Tagged) -> bool {
+        thing.declared_by() == Some(&self.stack_id)
+    }
+
+    /// The name of the stack that made `thing`, if it is another stack.
+    fn other_maker(&self, thing: &Tagged) -> Option<String> {
+        thing.declared_by().filter(|stack| *stack != self.stack_id).map(crate::model::id::stack_name)
+    }
+
+    /// Met once reads show what was written before this invocation, by a twin delivery too.
+    fn await_fresh_reads(&self, now: SystemTime) -> Gate {
+        wait((!self.schedule.is_fresh(now)).then_some(Blocker::StaleReads))
+    }
+}

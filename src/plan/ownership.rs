@@ -1,0 +1,233 @@
+//! Who may claim what. The same rules serve providers, default strategies, settings and services.
+//!
+//! Tags have no conditional write. So each claimant writes a key of its own, waits until reads are
+//! fresh, and looks again: of two that claim at once, at least one sees the other.
+
+use std::time::{Duration, SystemTime};
+
+use super::edits::Edits;
+use super::objection::Objection;
+use super::{Context, Gate, fail};
+use crate::model::blocker::Blocker;
+use crate::model::claim::{Claim, Claims, Origin, State};
+use crate::model::id::{Digest, Generation, stack_name};
+use crate::model::spec::OnDelete;
+
+/// How long the earlier of two claimants waits for the later one to back off.
+const TIME_TO_BACK_OFF: Duration = Duration::from_secs(30);
+
+/// What is there already, apart from claims.
+pub enum Occupant {
+    Nobody,
+    Unknown,
+    Stack(String),
+}
+
+pub enum Verdict {
+    Hold(Claim),
+    /// Another stack took it over. Our claim, if any, waits for it to be handed back.
+    Yield {
+        claim: Option<Claim>,
+        owner: String,
+    },
+    Object(Objection),
+}
+
+pub struct Claimant<'a> {
+    pub me: &'a Context,
+    pub generation: Digest,
+    pub cluster: Digest,
+    pub adopt: bool,
+    pub on_delete: Option<OnDelete>,
+    pub is_first: bool,
+}
+
+/// Stops a request that is older than one of its resource's claims.
+pub fn require_latest(holdings: &[Claims], me: &Context) -> Gate {
+    let is_superseded =
+        holdings.iter().flat_map(|claims| claims.of(me.holder)).any(|claim| claim.time > me.time);
+    if is_superseded { fail(Blocker::Superseded) } else { Ok(()) }
+}
+
+/// Whether a Create finds no sign of an earlier request for its resource.
+pub fn is_first_request(holdings: &[Claims], me: &Context) -> bool {
+    let mut claims = holdings.iter().flat_map(|claims| claims.of(me.holder));
+    claims.all(|claim| claim.request == me.request && claim.is_first)
+}
+
+/// Notices a Delete that ran from start to end while a cancelled Create was still working. It
+/// leaves no claim to compare times with.
+#[derive(Default)]
+pub struct Tenure {
+    has_held: bool,
+}
+
+impl Tenure {
+    pub fn require_unbroken(&mut self, is_holding: bool) -> Gate {
+        if self.has_held && !is_holding {
+            return fail(Blocker::Superseded);
+        }
+        self.has_held = is_holding;
+        Ok(())
+    }
+}
+
+/// Whether another resource of this stack set the same value later, and so has the last word.
+pub fn is_overruled_by_sibling(claims: &Claims, me: &Context) -> bool {
+    let siblings = claims.held_by(me.holder.stack);
+    siblings
+        .iter()
+        .any(|claim| claim.successor.is_none() && (claim.time, claim.holder) > (me.time, me.holder))
+}
+
+pub fn left_alone(claims: &Claims, owner: &str) -> String {
+    format!("left {} alone, because stack {owner} owns it now", claims.describe())
+}
+
+impl Claimant<'_> {
+    /// `is_kept` says that the resource had the subject before this Update, which then can't fail over it.
+    pub fn ask(&self, claims: &Claims, occupant: Occupant, is_kept: bool) -> Verdict {
+        let refuse = |blocker| Verdict::Object(Objection::firm(blocker));
+        let what = claims.describe();
+        if let Some(key) = claims.unreadable {
+            return match is_kept {
+                true => Verdict::Yield { claim: None, owner: format!("(unknown: tag {key})") },
+                false => refuse(Blocker::UnreadableTag { key: key.to_owned(), on: claims.on.name.clone() }),
+            };
+        }
+        let stack = self.me.holder.stack;
+        if !is_kept && claims.held_by(stack).iter().any(|claim| claim.cluster != self.cluster) {
+            return refuse(Blocker::HeldForOtherCluster { provider: claims.on.name.clone() });
+        }
+        if let Some(rival) = self.rival(claims).filter(|_| !is_kept) {
+            let goes_first = (self.me.time, stack) < (rival.time, rival.holder.stack);
+            let blocker = Blocker::Contested { what, stack: rival.stack_name.clone() };
+            let patience = if goes_first { TIME_TO_BACK_OFF } else { Duration::ZERO };
+            return Verdict::Object(Objection { blocker, patience });
+        }
+
+        let ours =
+            claims.all.iter().filter(|claim| claim.holder.stack == stack && claim.cluster == self.cluster);
+        let ours = ours.max_by_key(|claim| (claim.is_held(), claim.generation == self.generation));
+        let theirs = claims.held().filter(|claim| claim.holder.stack != stack).max_by_key(|claim| claim.rank);
+        let origin = if matches!(occupant, Occupant::Nobody) { Origin::Attached } else { Origin::Adopted };
+        let next_rank = claims.all.iter().map(|claim| claim.rank.saturating_add(1)).max().unwrap_or(0);
+        let inherit = |from: &Claim| Claim {
+            found: from.found.clone(),
+            ..self.claim(from.origin, if from.is_held() { from.rank } else { next_rank })
+        };
+        match (ours, theirs) {
+            (Some(ours), Some(theirs)) if ours.is_held() && ours.rank < theirs.rank => {
+                Verdict::Yield { claim: Some(inherit(ours)), owner: theirs.stack_name.clone() }
+            }
+            (Some(ours), _) if ours.is_held() || theirs.is_none_or(|theirs| ours.rank > theirs.rank) => {
+                Verdict::Hold(inherit(ours))
+            }
+            (_, Some(theirs)) if is_kept => Verdict::Yield { claim: None, owner: theirs.stack_name.clone() },
+            _ if self.adopt || is_kept => Verdict::Hold(self.claim(origin, next_rank)),
+            (_, Some(theirs)) => refuse(Blocker::Owned { what, stack: theirs.stack_name.clone() }),
+            (_, None) => match (occupant, claims.all.first()) {
+                (Occupant::Nobody, _) => Verdict::Hold(self.claim(origin, next_rank)),
+                (Occupant::Stack(stack), _) => refuse(Blocker::Owned { what, stack }),
+                (Occupant::Unknown, None) => refuse(Blocker::Unowned { what }),
+                (Occupant::Unknown, Some(leaving)) => {
+                    refuse(Blocker::BeingReleased { what, stack: leaving.stack_name.clone() })
+                }
+            },
+        }
+    }
+
+    pub fn claim(&self, origin: Origin, rank: u16) -> Claim {
+        Claim {
+            holder: self.me.holder,
+            generation: self.generation,
+            state: State::Held,
+            time: self.me.time,
+            request: self.me.request,
+            is_first: self.is_first,
+            origin,
+            rank,
+            cluster: self.cluster,
+            on_delete: self.on_delete,
+            successor: None,
+            stack_name: stack_name(&self.me.stack_id),
+            wants: None,
+            found: None,
+        }
+    }
+
+    /// A claim of another stack that this request didn't see when it wrote its own.
+    fn rival<'c>(&self, claims: &'c Claims) -> Option<&'c Claim> {
+        let [ours] = claims.held_by(self.me.holder.stack)[..] else { return None };
+        let is_unexpected =
+            |theirs: &Claim| theirs.rank == ours.rank || theirs.rank < ours.rank && !self.adopt;
+        let mut theirs = claims.held().filter(|claim| claim.holder.stack != ours.holder.stack);
+        theirs.find(|theirs| ours.request == self.me.request && is_unexpected(theirs))
+    }
+}
+
+/// The claims that a request must take back if it fails, so that its rival can go on.
+#[derive(Default)]
+pub struct Contests(Vec<(String, Claim)>);
+
+impl Contests {
+    /// Keeps our side of each subject that `verdict` says is contested now.
+    pub fn note(&mut self, claims: &Claims, generation: Digest, verdict: &Verdict) {
+        self.0.retain(|(what, _)| *what != claims.describe());
+        if let Verdict::Object(Objection { blocker: Blocker::Contested { what, .. }, .. }) = verdict {
+            self.0.extend(claims.of_generation(generation).map(|claim| (what.clone(), claim.clone())));
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn back_off(&self, holdings: &[Claims], now: SystemTime) -> Gate {
+        let mut edits = Edits::default();
+        for claims in holdings {
+            let lost = self
+                .0
+                .iter()
+                .filter(|(what, claim)| *what == claims.describe() && claims.all.contains(claim));
+            lost.for_each(|(_, claim)| edits.release(claims, claim));
+        }
+        edits.apply(now)
+    }
+}
+
+/// For the resource types that claim one subject.
+impl<'a> Claimant<'a> {
+    pub fn of_one(
+        me: &'a Context,
+        generation: &Generation,
+        cluster: Digest,
+        adopt: bool,
+        is_create: bool,
+        claims: &Claims,
+    ) -> Self {
+        let is_first = is_create && is_first_request(std::slice::from_ref(claims), me);
+        Self { me, generation: generation.digest, cluster, adopt, on_delete: None, is_first }
+    }
+
+    /// A stack that declares the provider or service owns its settings, unless we adopt them.
+    pub fn ask_alone(
+        &self,
+        claims: &Claims,
+        is_kept: bool,
+        tenure: &mut Tenure,
+        contests: &mut Contests,
+    ) -> Gate<Verdict> {
+        require_latest(std::slice::from_ref(claims), self.me)?;
+        let own = claims.of_generation(self.generation);
+        tenure
+            .require_unbroken(own.is_some_and(|claim| claim.is_held() && claim.request == self.me.request))?;
+        let verdict = self.ask(
+            claims,
+            self.me.other_maker(claims.on).map_or(Occupant::Nobody, Occupant::Stack),
+            is_kept,
+        );
+        contests.note(claims, self.generation, &verdict);
+        Ok(verdict)
+    }
+}
