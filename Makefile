@@ -47,6 +47,7 @@ test-cdk: package $(TOOLS)/cfn-lint/installed
 	cd cdk && npm test && npm run test:install
 
 test-e2e: package $(TOOLS)/dev/installed
+	cargo build --package simulator
 	$(PYTHON) -m pytest tests/e2e
 
 # The one release build. `sam deploy` and the packages both take their binary from it.
