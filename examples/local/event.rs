@@ -1,0 +1,92 @@
+//! A CloudFormation request, read from a file.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use crate::support::{SERVICE_STRATEGY, SETTINGS};
+
+/// The files of `events/`, in the order of a stack's life.
+pub fn samples() -> Vec<PathBuf> {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("events");
+    let names = ["create", "update", "settings", "service-strategy", "invalid", "delete"];
+    names.map(|name| folder.join(format!("{name}.json"))).into()
+}
+
+#[derive(Clone, Debug)]
+pub struct Event {
+    file: String,
+    pub json: Value,
+}
+
+impl Event {
+    /// The error is one line, which names the file.
+    pub fn read(path: &Path) -> Result<Self, String> {
+        let complain = |problem: String| format!("{}: {problem}", path.display());
+        let bytes = std::fs::read(path).map_err(|error| complain(error.to_string()))?;
+        let text = decode(&bytes).ok_or_else(|| complain("not UTF-8 or UTF-16 text".into()))?;
+        let json: Value = serde_json::from_str(text.trim_start_matches('\u{feff}'))
+            .map_err(|error| complain(format!("not valid JSON: {error}")))?;
+        let event = Self { file: path.file_name().unwrap_or_default().display().to_string(), json };
+        let required = ["RequestType", "StackId", "RequestId", "LogicalResourceId", "ResourceType"];
+        match required.iter().find(|field| event.text(field).is_empty()) {
+            Some(field) => Err(complain(format!("not a CloudFormation request: it has no {field}"))),
+            None => Ok(event),
+        }
+    }
+
+    pub fn text(&self, field: &str) -> &str {
+        self.json[field].as_str().unwrap_or_default()
+    }
+
+    pub fn is(&self, request_type: &str) -> bool {
+        self.text("RequestType") == request_type
+    }
+
+    pub fn properties(&self) -> &Value {
+        &self.json["ResourceProperties"]
+    }
+
+    /// Whether it is for the resource that attaches and drains, under either of its type names.
+    pub fn is_for_providers(&self) -> bool {
+        ![SETTINGS, SERVICE_STRATEGY].contains(&self.text("ResourceType"))
+    }
+
+    /// The stack and the logical id.
+    pub fn resource(&self) -> (String, String) {
+        (self.text("StackId").into(), self.text("LogicalResourceId").into())
+    }
+
+    /// The Create that must have come before this Update or Delete.
+    pub fn earlier_create(&self) -> Self {
+        let mut create = self.clone();
+        let fields = create.json.as_object_mut().expect("it has fields, so it is an object");
+        fields.remove("PhysicalResourceId");
+        if let Some(old) = fields.remove("OldResourceProperties") {
+            fields.insert("ResourceProperties".into(), old);
+        }
+        create.json["RequestType"] = "Create".into();
+        create.json["RequestId"] = format!("before-{}", self.text("RequestId")).into();
+        create
+    }
+}
+
+impl fmt::Display for Event {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let [request, name, kind] =
+            ["RequestType", "LogicalResourceId", "ResourceType"].map(|f| self.text(f));
+        write!(f, "{}: {request} {name} ({kind})", self.file)
+    }
+}
+
+/// Windows PowerShell writes UTF-16 when output is redirected to a file.
+fn decode(bytes: &[u8]) -> Option<String> {
+    match bytes {
+        [0xff, 0xfe, rest @ ..] => {
+            let units = rest.as_chunks().0.iter().map(|pair| u16::from_le_bytes(*pair));
+            char::decode_utf16(units).map(Result::ok).collect()
+        }
+        _ => String::from_utf8(bytes.to_vec()).ok(),
+    }
+}
