@@ -66,6 +66,7 @@ pub fn cluster(cluster: &ecs::Cluster) -> Option<Cluster> {
         default_strategy: strategy(cluster.default_capacity_provider_strategy()),
         attachments,
         registered_instances: unsigned(cluster.registered_container_instances_count()),
+        task_count: unsigned(cluster.running_tasks_count()) + unsigned(cluster.pending_tasks_count()),
     })
 }
 

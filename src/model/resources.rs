@@ -23,6 +23,8 @@ pub struct Cluster {
     pub default_strategy: Strategy,
     pub attachments: Attachments,
     pub registered_instances: u32,
+    /// Running or pending, on Fargate too.
+    pub task_count: u32,
 }
 
 impl Cluster {
