@@ -23,10 +23,10 @@ fn quick() -> Setup {
 
 impl Function {
     async fn start(setup: Setup) -> Self {
-        Self::start_with(setup, |_| {}).await
+        Self::start_with(setup, |_, _| {}).await
     }
 
-    async fn start_with(setup: Setup, adjust: impl FnOnce(&mut Command)) -> Self {
+    async fn start_with(setup: Setup, adjust: impl FnOnce(&mut Command, &Server)) -> Self {
         let (site, output) = (setup.by_hand(), NamedTempFile::new().unwrap());
         let server = site.sim.serve().await;
         let log = || File::options().append(true).open(output.path()).unwrap();
@@ -35,7 +35,7 @@ impl Function {
         command.env("AWS_LAMBDA_LOG_LEVEL", "TRACE").env("RUST_LOG", "trace");
         // Otherwise the SDK finds the home directory, and the profile in it, even with no HOME.
         command.env("AWS_CONFIG_FILE", "/dev/null").env("AWS_SHARED_CREDENTIALS_FILE", "/dev/null");
-        adjust(command.stdin(Stdio::null()).stdout(log()).stderr(log()).kill_on_drop(true));
+        adjust(command.stdin(Stdio::null()).stdout(log()).stderr(log()).kill_on_drop(true), &server);
         Self { process: command.spawn().unwrap(), site, output, _server: server }
     }
 
@@ -142,8 +142,23 @@ async fn the_binary_keeps_the_url_out_of_its_error_when_every_upload_is_refused(
     function.finish().await;
 }
 
+#[tokio::test]
+async fn the_binary_prefers_the_endpoint_variable_of_a_service_to_the_general_one() {
+    let other = Simulator::configured(2, Params::quick(), Switches::default());
+    let other_server = other.serve().await;
+    let function = Function::start_with(quick(), |command, server| {
+        command.env("AWS_ENDPOINT_URL", other_server.url());
+        command.env("AWS_ENDPOINT_URL_ECS", server.url()).env("AWS_ENDPOINT_URL_AUTO_SCALING", server.url());
+    })
+    .await;
+    assert_succeeded(&function.site.create().await);
+    assert!(other.calls().is_empty());
+    function.finish().await;
+}
+
 async fn assert_answers_without(variables: &[&str], naming: &str) {
-    let remove = |command: &mut Command| variables.iter().for_each(|name| _ = command.env_remove(name));
+    let remove =
+        |command: &mut Command, _: &Server| variables.iter().for_each(|name| _ = command.env_remove(name));
     let function = Function::start_with(quick().with("ServiceTimeout", 15), remove).await;
     assert_failed(&function.site.create().await, &[naming]);
     function.site.assert_nothing_written();

@@ -25,6 +25,18 @@ async fn a_cluster_deletes_before_its_group_of_minimum_two_and_nothing_relaunche
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_group_deletes_before_its_cluster_too() {
+    let setup = Setup::new();
+    let template = setup.native_template();
+    let template =
+        template.group("Group", GroupSpec::new(GROUP, CLUSTER, 2).protected()).depends_on(&["Cluster"]);
+    let mut site = setup.empty();
+    site.deploy(template).await;
+    let outcome = site.assert_stack_deletes().await;
+    assert!(outcome.event("Delete", "Group").ended_at < outcome.event("Delete", "Cluster").ended_at);
+}
+
+#[tokio::test(start_paused = true)]
 async fn an_idle_protected_instance_goes_in_about_the_time_that_termination_takes() {
     for switches in readings_of_aws() {
         let site = Setup::under(switches).group(|group| group.sizes(0, 1, 1)).deploy().await;
