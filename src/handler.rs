@@ -18,7 +18,7 @@ use crate::clock::Clock;
 use crate::model::blocker::Blocker;
 use crate::model::id::{Digest, Holder, PhysicalId};
 use crate::model::schedule::Schedule;
-use crate::model::tags::write_time;
+use crate::model::tags::{as_stored, write_time};
 use crate::plan::{Change, Context, Job, Outcome, job_for};
 use crate::reconcile::{Ending, Reconciler, panicked};
 
@@ -103,7 +103,9 @@ impl Handler {
                 match clock.by(last_moment, work).await {
                     Some(Ok(conclusion)) => conclusion,
                     Some(Err(panic)) => Conclusion::Failed(vec![panicked(panic.as_ref()).to_string()]),
-                    None => Conclusion::Failed(vec![Blocker::OutOfTime.to_string()]),
+                    None => {
+                        Conclusion::Failed(vec![Blocker::OutOfTime { limit: schedule.limit }.to_string()])
+                    }
                 }
             }
         };
@@ -136,7 +138,7 @@ pub fn context(request: &Request, invocation_id: &str, state: &Continuation, sch
         holder: Holder::new(&request.stack_id, &request.logical_id),
         stack_id: request.stack_id.clone(),
         request: request.digest(),
-        time: request.response_url.signed_at.unwrap_or(state.started),
+        time: as_stored(request.response_url.signed_at.unwrap_or(state.started)),
         // Lambda gives a repeated delivery the same id, so the time tells them apart.
         invocation: Digest::of([&request.digest().to_string(), invocation_id, &write_time(schedule.invoked)]),
         is_continuation: state.hops > 0,
@@ -179,9 +181,9 @@ impl Work<'_> {
                 Conclusion::HandedOff => return Conclusion::HandedOff,
                 Conclusion::Succeeded(cleanup) => outcome.notes.extend(cleanup.notes),
                 Conclusion::Failed(remarks) => {
-                    outcome.notes.push(
-                        "rolled back, but could not retire all that the failed update added".to_owned(),
-                    );
+                    outcome
+                        .notes
+                        .push("rolled back, but could not retire all that the update added".to_owned());
                     outcome.notes.extend(remarks);
                 }
             }
@@ -207,7 +209,9 @@ impl Work<'_> {
                     Err(fault) => [vec![Blocker::HandOffFailed(fault)], waiting].concat(),
                 }
             }
-            Ending::Unfinished(waiting) => [vec![Blocker::OutOfTime], waiting].concat(),
+            Ending::Unfinished(waiting) => {
+                [vec![Blocker::OutOfTime { limit: self.schedule.limit }], waiting].concat()
+            }
         };
         let mut remarks: Vec<_> = blockers.iter().map(Blocker::to_string).collect();
         if let Some(obstacle) = reconciler.undo(job).await.first() {

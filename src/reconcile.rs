@@ -21,6 +21,8 @@ use crate::model::snapshot::Snapshot;
 use crate::plan::{Gate, Job, Outcome, Step};
 
 const POLL: Duration = Duration::from_secs(1);
+/// For waits that take minutes, and whose passes take many calls.
+const SLOW_POLL: Duration = Duration::from_millis(2500);
 
 #[derive(Debug)]
 pub enum Ending {
@@ -75,7 +77,9 @@ impl<'a> Reconciler<'a> {
         match self.guarded(job, Direction::Undo).await {
             Ending::Done(_) => Vec::new(),
             Ending::Failed(blockers) => blockers,
-            Ending::Unfinished(blockers) => [blockers, vec![Blocker::OutOfTime]].concat(),
+            Ending::Unfinished(blockers) => {
+                [blockers, vec![Blocker::OutOfTime { limit: self.schedule.limit }]].concat()
+            }
         }
     }
 
@@ -118,9 +122,18 @@ impl<'a> Reconciler<'a> {
                 Ok(Err(Step::Fail(blockers))) => return Ending::Failed(blockers),
                 Ok(Err(Step::Read(need))) => unreachable!("a pass reads {need:?} itself"),
                 Ok(Err(Step::Wait(waiting))) => {
-                    if waiting == [Blocker::StaleReads] {
-                        pause_until = self.schedule.invoked + STALENESS;
-                    }
+                    pause_until = match waiting.first() {
+                        Some(Blocker::StaleReads) if !self.schedule.is_fresh(now) => {
+                            self.schedule.invoked + STALENESS
+                        }
+                        Some(
+                            Blocker::Settling { .. }
+                            | Blocker::OtherWriter { .. }
+                            | Blocker::Terminating { .. },
+                        ) => pause_until,
+                        Some(Blocker::NotReady { .. } | Blocker::Deregistering { .. }) => pause_until,
+                        _ => now + self.schedule.fit(SLOW_POLL * 4) / 4,
+                    };
                     report(&mut blockers, waiting);
                     Vec::new()
                 }

@@ -144,8 +144,13 @@ fn classify<E: ProvideErrorMetadata + Error + 'static>(
             SdkError::ConstructionFailure(_) => false,
             _ => true,
         };
+        // A connector error begins with a label of its kind, such as "other".
         let causes = std::iter::successors(error.source(), |&cause| cause.source());
-        let message = causes.map(ToString::to_string).collect::<Vec<_>>().join(": ");
+        let message = causes
+            .skip(usize::from(matches!(error, SdkError::DispatchFailure(_))))
+            .map(ToString::to_string)
+            .collect::<Vec<_>>()
+            .join(": ");
         return Fault {
             operation,
             kind: if is_passing { FaultKind::Transient } else { FaultKind::Rejected },

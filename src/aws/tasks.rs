@@ -13,7 +13,7 @@ use super::observe::{DESCRIBE_BATCH, PAGE, batches, only_missing, pages};
 use super::{Aws, convert};
 use crate::model::fault::Fault;
 use crate::model::id::name_in;
-use crate::model::resources::{Host, Task};
+use crate::model::resources::{Host, Task, has_many_tasks};
 
 /// A task never changes its host or its group, and never starts again, so most need describing once.
 #[derive(Default)]
@@ -35,7 +35,12 @@ impl Aws {
             all_hosts.iter().map(|host| host.task_count as usize).sum::<usize>() / DESCRIBE_BATCH;
         let one_by_one = (host_arns.len() <= pages_in_cluster).then_some(&host_arns);
         // In this order, so that a task which starts to stop meanwhile is in one list or both.
-        let running = self.task_ids(cluster, one_by_one, DesiredStatus::Running).await?;
+        let is_counted = |host: &Host| host.task_count > 0 && host_arns.contains(&host.arn);
+        let running = match has_many_tasks(all_hosts) && !all_hosts.iter().any(is_counted) {
+            // The list would be long, and all of other hosts.
+            true => BTreeSet::new(),
+            false => self.task_ids(cluster, one_by_one, DesiredStatus::Running).await?,
+        };
         let stopping = self.task_ids(cluster, one_by_one, DesiredStatus::Stopped).await?;
 
         let cache = &self.tasks;

@@ -97,10 +97,10 @@ impl fmt::Display for Action {
             Self::Tag { arn, .. } => write!(f, "tag {}", name_in(arn)),
             Self::Untag { arn, .. } | Self::Withdraw { arn, .. } => write!(f, "untag {}", name_in(arn)),
             Self::Put { cluster, providers, default_strategy, .. } => {
+                let providers = if providers.is_empty() { "none".to_owned() } else { providers.join(", ") };
                 write!(
                     f,
-                    "set the providers of {cluster} to [{}], default {default_strategy}",
-                    providers.join(", ")
+                    "update cluster {cluster}: providers {providers}; default strategy {default_strategy}"
                 )
             }
             Self::SetDraining { host_arns, is_draining, .. } => {
@@ -115,7 +115,7 @@ impl fmt::Display for Action {
             Self::Deploy { service, strategy, .. } => write!(f, "move service {service} to {strategy}"),
             Self::Tune { provider, .. } => write!(f, "change the settings of {provider}"),
             Self::TagGroup { group, .. } => write!(f, "record the state of group {group}"),
-            Self::UntagGroup { group, .. } => write!(f, "untag group {group}"),
+            Self::UntagGroup { group, .. } => write!(f, "remove the drain's record from group {group}"),
             Self::SetSuspended { group, processes, is_suspended } => {
                 let verb = if *is_suspended { "suspend" } else { "resume" };
                 write!(f, "{verb} {} in group {group}", processes.join(", "))

@@ -78,7 +78,7 @@ pub enum Blocker {
         "service {service} has tasks on these instances and no other instance to move to: add capacity, or delete it"
     )]
     ServiceStranded { service: String },
-    #[error("service {service} is being deleted and still has tasks")]
+    #[error("waiting for service {service}, which is being deleted, to stop its tasks")]
     ServiceBeingDeleted { service: String },
     #[error(
         "the default strategy, which stack {stack} owns, names capacity provider {provider}: change it there first"
@@ -98,14 +98,14 @@ pub enum Blocker {
     Draining { empty: usize, total: usize, tasks: usize },
     #[error(
         "{} did not finish within the {seconds} seconds allowed for draining: stop what is left, raise \
-         DrainTimeout and ServiceTimeout, or set OnDrainTimeout to StopTasks", count(*tasks, "task")
+         {limit}, or set OnDrainTimeout to StopTasks", count(*tasks, "task")
     )]
-    DrainTimedOut { tasks: usize, seconds: u64 },
+    DrainTimedOut { tasks: usize, seconds: u64, limit: &'static str },
     #[error("task {task} ({group}) is {state} on {instance_id}")]
     Task { task: String, group: String, instance_id: String, state: &'static str },
     #[error("giving {} of group {group} time to register", count(*instances, "instance"))]
     Registering { group: String, instances: usize },
-    #[error("group {group} has {} left to terminate, {held_by_hooks} of them held by lifecycle hooks", count(*instances, "instance"))]
+    #[error("waiting for {} of group {group} to terminate{}", count(*instances, "instance"), held(*held_by_hooks))]
     Terminating { group: String, instances: usize, held_by_hooks: usize },
     #[error("waiting for {} of group {group} to deregister", count(*instances, "instance"))]
     Deregistering { group: String, instances: usize },
@@ -115,10 +115,14 @@ pub enum Blocker {
     Call(Fault),
     #[error("could not continue in another invocation: {0}")]
     HandOffFailed(Fault),
-    #[error("ran out of time: raise ServiceTimeout, or the function's timeout if that is short")]
-    OutOfTime,
+    #[error("ran out of time: raise {limit}")]
+    OutOfTime { limit: &'static str },
     #[error("the function has a bug, and panicked: {0}")]
     Panicked(String),
+}
+
+fn held(instances: usize) -> String {
+    if instances == 0 { String::new() } else { format!(", {instances} held by a lifecycle hook") }
 }
 
 fn aside(reason: &Option<String>) -> String {

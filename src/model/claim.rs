@@ -51,7 +51,6 @@ pub struct Successor {
     pub generation: Digest,
     pub on_delete: Option<OnDelete>,
     pub move_services: bool,
-    pub is_rollback: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -80,7 +79,6 @@ pub struct Claim {
 
 const FIRST: [&str; 2] = ["later", "first"];
 const MOVE: [&str; 2] = ["stay", "move"];
-const ROLLBACK: [&str; 2] = ["update", "rollback"];
 
 impl Claim {
     pub fn is_held(&self) -> bool {
@@ -149,20 +147,18 @@ fn write_successor(successor: Successor) -> String {
         successor.generation.to_string(),
         write_on_delete(successor.on_delete),
         tags::write_flag(successor.move_services, MOVE),
-        tags::write_flag(successor.is_rollback, ROLLBACK),
     ]
     .join("/")
 }
 
 fn read_successor(word: &str) -> Option<Successor> {
-    let [generation, on_delete, moves, rollback] = word.split('/').collect::<Vec<_>>()[..] else {
+    let [generation, on_delete, moves] = word.split('/').collect::<Vec<_>>()[..] else {
         return None;
     };
     Some(Successor {
         generation: generation.parse().ok()?,
         on_delete: read_on_delete(on_delete)?,
         move_services: tags::read_flag(moves, MOVE)?,
-        is_rollback: tags::read_flag(rollback, ROLLBACK)?,
     })
 }
 

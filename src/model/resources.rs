@@ -135,6 +135,11 @@ pub struct Host {
     pub task_count: u32,
 }
 
+/// Whether listing a cluster's tasks takes too many calls to do on every pass.
+pub fn has_many_tasks(hosts: &[Host]) -> bool {
+    hosts.iter().map(|host| host.task_count).sum::<u32>() > 500
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum HostStatus {
     Registering,

@@ -26,6 +26,8 @@ pub struct Schedule {
     pub answer_at: SystemTime,
     /// When nobody is listening any more, or the function is killed.
     pub end: SystemTime,
+    /// The setting that decides when the request gives up.
+    pub limit: &'static str,
 }
 
 fn between(from: SystemTime, to: SystemTime) -> Duration {
@@ -54,6 +56,7 @@ impl Schedule {
             stop_at: give_up_at.min(invoked + working_time),
             answer_at: end - Duration::from_secs(20).min(request.min(invocation) / 12),
             end,
+            limit: if give_up_at == last_hop_stops { "the function's timeout" } else { "ServiceTimeout" },
         }
     }
 

@@ -93,6 +93,14 @@ impl Snapshot {
         all_of(&self.groups, names).map(existing).map_err(Need::Groups)
     }
 
+    /// Each provider that has a group, with that group.
+    pub fn groups_of(&self, providers: &BTreeSet<String>) -> Result<Vec<(&str, &Group)>, Need> {
+        let providers = self.providers(providers.iter().map(String::as_str))?;
+        let groups = self.groups(providers.values().filter_map(|provider| provider.group.as_deref()))?;
+        let group_of = |provider: &Provider| groups.get(provider.group.as_deref()?).copied();
+        Ok(providers.into_iter().filter_map(|(name, provider)| Some((name, group_of(provider)?))).collect())
+    }
+
     pub fn hosts(&self, cluster: &str) -> Result<&[Host], Need> {
         self.hosts.as_deref().ok_or_else(|| Need::Hosts { cluster: cluster.to_owned() })
     }

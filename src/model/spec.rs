@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use strum::{Display, EnumString, VariantNames};
 
+use super::id::Generation;
 use super::settings::Settings;
 use super::strategy::Strategy;
 
@@ -87,5 +88,26 @@ pub struct Parsed<Target, Spec> {
 impl<Target, Spec> Parsed<Target, Spec> {
     pub fn is_valid(&self) -> bool {
         self.problems.is_empty()
+    }
+}
+
+/// What an Update starts from.
+#[derive(Debug, Clone)]
+pub struct Previous<Target, Spec> {
+    /// `None` if the physical id is not that of a generation.
+    pub id: Option<Generation>,
+    pub old: Parsed<Target, Spec>,
+}
+
+impl<Target: PartialEq, Spec> Previous<Target, Spec> {
+    pub fn is(&self, generation: &Generation) -> bool {
+        self.id.as_ref() == Some(generation)
+    }
+
+    /// Whether the id is already that of the new properties, and the old ones could not have given it.
+    /// Then they are those of an Update that failed.
+    pub fn is_reversed_to(&self, generation: &Generation, target: &Target) -> bool {
+        self.is(generation)
+            && self.old.target.as_ref().is_none_or(|old| old != target || !self.old.is_valid())
     }
 }

@@ -47,6 +47,11 @@ pub fn write_time(time: SystemTime) -> String {
     time.duration_since(UNIX_EPOCH).unwrap_or_default().as_millis().to_string()
 }
 
+/// `time` as it reads back from a tag, so that the two compare as equal.
+pub fn as_stored(time: SystemTime) -> SystemTime {
+    read_time(&write_time(time)).unwrap_or(time)
+}
+
 pub fn read_time(word: &str) -> Option<SystemTime> {
     // Thirteen digits last until the year 2286, and leave any sum far from overflow.
     let milliseconds = word.parse().ok().filter(|_| word.len() <= 13)?;

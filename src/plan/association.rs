@@ -28,6 +28,7 @@ use crate::model::resources::{Attachments, Cluster, Provider, ProviderStatus};
 use crate::model::schedule::{LONGEST_CALL, STALENESS};
 use crate::model::snapshot::Snapshot;
 use crate::model::strategy::{MAX_PROVIDERS, Strategy, is_fargate};
+use crate::model::tags::as_stored;
 
 const LEASE: Duration = Duration::from_secs(45);
 const RENEW_WITH: Duration = Duration::from_secs(25);
@@ -155,7 +156,8 @@ impl Association {
         self.key = Some(key.clone());
         self.to_remove.insert(key.clone());
         self.is_needed = true;
-        let intent = Intent { expires: now + LEASE, ..self.intent(key, now, wish, cluster, &others) };
+        let intent =
+            Intent { expires: now + LEASE, ..self.intent(key, as_stored(now), wish, cluster, &others) };
         vec![self.tag(&intent)]
     }
 
@@ -221,12 +223,8 @@ impl Association {
         cluster: &Cluster,
         others: &[Intent],
     ) -> Intent {
-        // A tag keeps whole milliseconds, and every writer must see the same queue.
-        let place = |since: SystemTime, key: &str| {
-            (since.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_millis(), key.to_owned())
-        };
         let mut queue = others.iter().filter(|other| !is_served(other, cluster));
-        let is_writing = queue.all(|other| place(since, &key) < place(other.since, &other.key));
+        let is_writing = queue.all(|other| (since, &key) < (other.since, &other.key));
         let mut intent =
             Intent { key, since, expires: since, is_writing, add: BTreeSet::new(), remove: BTreeSet::new() };
         // Only its owner sets the default, and a change that ECS refuses must not spoil others' Puts.

@@ -19,14 +19,9 @@ use crate::model::fault::Fault;
 use crate::model::id::{Digest, Generation};
 use crate::model::resources::{Attachments, Cluster};
 use crate::model::snapshot::Snapshot;
-use crate::model::spec::{ClusterRef, Kind, Parsed, ProvidersSpec};
+use crate::model::spec::{self, ClusterRef, Kind, ProvidersSpec};
 
-/// What an Update starts from.
-#[derive(Clone)]
-pub struct Previous {
-    pub id: Option<Generation>,
-    pub old: Parsed<ClusterRef, ProvidersSpec>,
-}
+pub type Previous = spec::Previous<ClusterRef, ProvidersSpec>;
 
 pub struct Attach {
     me: Context,
@@ -83,8 +78,7 @@ impl Attach {
         self.check_attachments(cluster, &grant)?;
         self.me.await_fresh_reads(now)?;
 
-        let providers = world.providers(grant.wish.add.iter().map(String::as_str))?;
-        restore::put_back(&name, providers.into_values(), world, |_, _| true)?;
+        restore::put_back(&name, &world.groups_of(&grant.wish.add)?, world)?;
         let mut release = Edits::default();
         for claims in holdings.iter().filter(|claims| claims.subject == Subject::Default) {
             grant.given_up.iter().for_each(|claim| release.release(claims, claim));
@@ -176,12 +170,11 @@ impl Attach {
 
     fn is_rollback(&self, generation: &Generation, holdings: &[Claims]) -> bool {
         let Some(given) = self.given().filter(|given| *given != generation) else { return false };
-        holdings.iter().flat_map(Claims::held).any(|claim| {
-            claim.successor.is_some_and(|next| {
-                let pair = (claim.generation, next.generation);
-                pair == (generation.digest, given.digest)
-                    || pair == (given.digest, generation.digest) && next.is_rollback
-            })
+        // The second form is the first, once this request has rewritten the claims.
+        holdings.iter().flat_map(|claims| &claims.all).any(|claim| {
+            let link = claim.successor.map(|next| (claim.state, claim.generation, next.generation));
+            link == Some((State::Held, generation.digest, given.digest))
+                || link == Some((State::Undoing, given.digest, generation.digest))
         })
     }
 
@@ -263,13 +256,14 @@ impl Job for Attach {
         let is_same_cluster = old.target == Some(ClusterRef::Name(id.target.clone()));
         let may_have_claimed =
             old.is_valid() && !(is_same_cluster && old.spec.providers == self.spec.providers);
-        if self.generation.as_ref() != Some(&id) || !may_have_claimed {
+        let generation = self.generation.take()?;
+        if !(may_have_claimed && (generation == id || self.course == Course::Rollback)) {
             return None;
         }
         // The follow-up has its own intents, so it needs keys of its own.
         let invocation = Digest::of([self.me.invocation.to_string().as_str(), "follow-up"]);
         let me = Context { invocation, ..self.me.clone() };
-        Some(Box::new(Retire::new(me, Removal::Reversal { kept: id.digest }, old)))
+        Some(Box::new(Retire::new(me, Removal::Reversal { kept: generation.digest }, old)))
     }
 
     fn deployments(&self) -> std::collections::BTreeSet<String> {

@@ -4,11 +4,12 @@ use std::collections::BTreeSet;
 use std::time::{Duration, SystemTime};
 
 use super::edits::Edits;
+use super::ownership::Tenure;
 use super::{Context, Gate, act, wait};
 use crate::model::blocker::Blocker;
 use crate::model::claim::{Claim, Claims, State};
-use crate::model::id::{Digest, PhysicalId};
-use crate::model::spec::OnDelete;
+use crate::model::id::{Digest, Generation, PhysicalId};
+use crate::model::spec::{OnDelete, Previous};
 
 /// How long a former owner waits for a stack that took over and is leaving too.
 const TIME_TO_HAND_BACK: Duration = Duration::from_secs(120);
@@ -17,7 +18,7 @@ const TIME_TO_HAND_BACK: Duration = Duration::from_secs(120);
 pub enum Removal {
     /// `None` is an id that CloudFormation invented, because the Create never answered.
     Delete(Option<PhysicalId>),
-    /// What a failed Update claimed. No Delete follows one, so its reverse Update cleans up.
+    /// What an Update claimed, when a reverse Update undoes it. No Delete may follow.
     Reversal { kept: Digest },
 }
 
@@ -45,6 +46,18 @@ pub enum Start {
 }
 
 impl Removal {
+    /// What to remove, and from what, once an Update has returned a resource to `generation`.
+    pub fn after<Target: PartialEq, Spec>(
+        previous: Previous<Target, Spec>,
+        generation: &Generation,
+        target: &Target,
+        tenure: &Tenure,
+    ) -> Option<(Self, Target)> {
+        let is_going_back = previous.old.is_valid() && (previous.is(generation) || tenure.has_returned);
+        let left = previous.old.target.filter(|old| is_going_back && old != target)?;
+        Some((Self::Reversal { kept: generation.digest }, left))
+    }
+
     pub fn generation_target(&self) -> Option<&str> {
         let Self::Delete(Some(PhysicalId::Generation(generation))) = self else { return None };
         Some(&generation.target)
@@ -89,7 +102,6 @@ impl Removal {
             || staying.iter().any(|(_, claim)| is_replaced_by_named(claim));
         let (mut marks, mut reinstated) = (Edits::default(), Edits::default());
         for (claims, claim) in named.iter().filter(|(_, claim)| claim.is_held()) {
-            let is_undo = is_undo || claim.successor.is_some_and(|next| next.is_rollback);
             let described = described.filter(|described| described.generation == claim.generation);
             let marked = Claim {
                 state: if is_undo { State::Undoing } else { State::Leaving },

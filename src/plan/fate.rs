@@ -17,7 +17,7 @@ use crate::model::snapshot::Snapshot;
 use crate::model::spec::OnDelete;
 use crate::model::strategy::Strategy;
 
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Default)]
 pub struct Fates {
     /// The Auto Scaling providers that go, each with its group if that is to be drained.
     pub providers: BTreeMap<String, Option<String>>,
@@ -27,7 +27,17 @@ pub struct Fates {
     pub default_strategy: Option<Strategy>,
     /// Another claim of this stack asks for that default, so it needn't wait for the drain.
     pub default_has_heir: bool,
+    pub swap: Option<Swap>,
+    /// From another stack's default strategy.
+    pub veto: Option<Objection>,
     pub notes: Vec<String>,
+}
+
+impl Fates {
+    /// The Auto Scaling providers that go, and have not gone yet.
+    pub fn still_attached(&self, cluster: &Cluster) -> BTreeSet<String> {
+        self.providers.keys().filter(|provider| cluster.has(provider)).cloned().collect()
+    }
 }
 
 pub fn is_retained(origin: Origin, on_delete: Option<OnDelete>) -> bool {
@@ -67,6 +77,7 @@ fn is_left_as_it_is(claim: &Claim) -> bool {
 pub fn decide(
     departing: &Departing,
     holdings: &[Claims],
+    move_services: bool,
     cluster: &Cluster,
     world: &Snapshot,
     me: &Context,
@@ -98,12 +109,10 @@ pub fn decide(
         }
     }
 
-    let providers = world.providers(last_held.iter().map(|(claims, _)| claims.on.name.as_str()))?;
-    let groups = world.groups(providers.values().filter_map(|provider| provider.group.as_deref()))?;
+    let groups = world.groups_of(&last_held.iter().map(|(claims, _)| claims.on.name.clone()).collect())?;
     for (claims, claim) in last_held {
         let name = &claims.on.name;
-        let group =
-            providers.get(name.as_str()).and_then(|provider| groups.get(provider.group.as_deref()?)).copied();
+        let group = groups.iter().find(|(provider, _)| provider == name).map(|(_, group)| *group);
         match provider_fate(claims, claim, group, me) {
             OnDelete::Retain => continue,
             OnDelete::Detach => fates.providers.insert(name.clone(), None),
@@ -112,16 +121,19 @@ pub fn decide(
             }
         };
     }
+    fates.swap = swap(departing, holdings, &fates, cluster, move_services, me);
+    fates.veto = foreign_default_veto(holdings, cluster, &fates.still_attached(cluster), me);
     Ok(fates)
 }
 
 /// Detaching a provider takes it out of the default strategy, which may be another stack's.
 pub fn foreign_default_veto(
-    claims: &Claims,
+    holdings: &[Claims],
     cluster: &Cluster,
     leaving: &BTreeSet<String>,
     me: &Context,
 ) -> Option<Objection> {
+    let claims = holdings.iter().find(|claims| claims.subject == Subject::Default)?;
     let owner = claims.all.iter().max_by_key(|claim| (claim.rank, claim.is_held()))?;
     let provider = cluster.default_strategy.providers().find(|name| leaving.contains(*name))?;
     (owner.holder.stack != me.holder.stack).then(|| Objection {
@@ -131,7 +143,7 @@ pub fn foreign_default_veto(
 }
 
 /// How services follow the resource to its other generation. `None` if the resource itself is going.
-pub fn swap(
+fn swap(
     departing: &Departing,
     holdings: &[Claims],
     fates: &Fates,

@@ -77,9 +77,7 @@ fn cleanup_vetoes(application: &Application, holdings: &[Claims], world: &Snapsh
         )));
     }
     let default_claims = holdings.iter().find(|claims| claims.subject == Subject::Default);
-    let foreign_default =
-        default_claims.and_then(|claims| foreign_default_veto(claims, cluster, &leaving, claimant.me));
-    blockers.extend(foreign_default.map(|veto| veto.blocker));
+    blockers.extend(foreign_default_veto(holdings, cluster, &leaving, claimant.me).map(|veto| veto.blocker));
 
     let found = default_claims.and_then(|claims| claims.of_generation(id.digest)?.found.as_ref());
     let new_default = match found {

@@ -279,7 +279,6 @@ impl Application<'_> {
             generation: self.claimant.generation,
             on_delete: self.spec.on_delete,
             move_services: self.spec.move_services,
-            is_rollback: self.course == Course::Rollback,
         }
     }
 
@@ -293,11 +292,15 @@ impl Application<'_> {
             .filter(|claim| claim.is_held() && claim.generation != self.claimant.generation)
         {
             let mut marked = Claim { time: me.time, ..claim.clone() };
-            if Some(claim.generation) == given {
+            let is_given = Some(claim.generation) == given;
+            if is_given {
                 marked.successor = Some(self.successor());
-            } else {
-                marked.state = if self.course == Course::Reversal { State::Undoing } else { State::Leaving };
             }
+            marked.state = match (self.course, is_given) {
+                (Course::Forward, true) => State::Held,
+                (Course::Rollback, true) | (Course::Reversal, _) => State::Undoing,
+                (_, false) => State::Leaving,
+            };
             grant.edits.put(claims, &marked);
         }
     }

@@ -4,7 +4,7 @@ use std::time::SystemTime;
 
 use serde_json::Value;
 
-use super::attach::{Attach, Previous};
+use super::attach::Attach;
 use super::departure::Removal;
 use super::grant::not_attached;
 use super::retire::Retire;
@@ -15,7 +15,7 @@ use crate::cfn::properties;
 use crate::model::blocker::Blocker;
 use crate::model::id::PhysicalId;
 use crate::model::snapshot::Snapshot;
-use crate::model::spec::{ClusterRef, Kind, Parsed};
+use crate::model::spec::{ClusterRef, Kind, Parsed, Previous};
 
 /// The part of a request that says what to do.
 pub struct Change<'a> {
@@ -53,11 +53,21 @@ fn apply(change: &Change, given: Option<Option<PhysicalId>>, me: Context) -> Res
         }
         Kind::Settings => {
             let (provider, spec) = valid(properties::settings(new, stack))?;
-            Box::new(Tune::new(me, provider, spec, given.map(|id| (id, properties::settings(old, stack)))))
+            Box::new(Tune::new(
+                me,
+                provider,
+                spec,
+                given.map(|id| Previous { id, old: properties::settings(old, stack) }),
+            ))
         }
         Kind::Service => {
             let (service, spec) = valid(properties::service(new, stack))?;
-            Box::new(Steer::new(me, service, spec, given.map(|id| (id, properties::service(old, stack)))))
+            Box::new(Steer::new(
+                me,
+                service,
+                spec,
+                given.map(|id| Previous { id, old: properties::service(old, stack) }),
+            ))
         }
     })
 }

@@ -8,7 +8,9 @@
 
 mod association;
 mod attach;
+mod clearing;
 mod cluster;
+mod cordon;
 mod departure;
 mod drain;
 mod edits;

@@ -8,7 +8,7 @@ use crate::model::blocker::Blocker;
 /// Long enough for a resource made a moment ago to show.
 const TIME_TO_APPEAR: Duration = Duration::from_secs(8);
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Objection {
     pub blocker: Blocker,
     pub patience: Duration,

@@ -60,6 +60,9 @@ pub fn is_first_request(holdings: &[Claims], me: &Context) -> bool {
 #[derive(Default)]
 pub struct Tenure {
     has_held: bool,
+    /// An earlier request's claim on this generation was still held. For an Update that changes the
+    /// id, that makes it a rollback.
+    pub has_returned: bool,
 }
 
 impl Tenure {
@@ -220,6 +223,7 @@ impl<'a> Claimant<'a> {
     ) -> Gate<Verdict> {
         require_latest(std::slice::from_ref(claims), self.me)?;
         let own = claims.of_generation(self.generation);
+        tenure.has_returned |= own.is_some_and(|claim| claim.is_held() && claim.request != self.me.request);
         tenure
             .require_unbroken(own.is_some_and(|claim| claim.is_held() && claim.request == self.me.request))?;
         let verdict = self.ask(

@@ -7,75 +7,55 @@ use super::{Gate, act};
 use crate::model::action::Action;
 use crate::model::drain_record::{DRAIN_KEY, DrainRecord, SIZES_KEY, Sizes};
 use crate::model::id::nickname;
-use crate::model::resources::{Group, HostStatus, Lifecycle, Provider};
+use crate::model::resources::{Group, HostStatus, Lifecycle, Member};
 use crate::model::snapshot::Snapshot;
 
-/// Met when the groups of `providers` that `is_ours` accepts are back in service. It is given the
-/// record of the drain under way, or `None` for a group that a finished drain left at size zero.
-pub fn put_back<'w>(
-    cluster: &str,
-    providers: impl IntoIterator<Item = &'w Provider>,
-    world: &'w Snapshot,
-    is_ours: impl Fn(&Group, Option<&DrainRecord>) -> bool,
-) -> Gate {
-    let providers: Vec<_> =
-        providers.into_iter().filter_map(|it| Some((&it.tagged.name, it.group.as_deref()?))).collect();
-    let groups = world.groups(providers.iter().map(|(_, group)| *group))?;
-    let (mut resize, mut protect, mut processes, mut forget) =
-        (Vec::new(), Vec::new(), Vec::new(), Vec::new());
-    let mut unfinished = Vec::new();
-    for (provider, group) in
-        providers.into_iter().filter_map(|(provider, group)| Some((provider, *groups.get(group)?)))
-    {
-        let record = DrainRecord::recorded_on(&group.tagged);
-        let keys: Vec<_> = [DRAIN_KEY, SIZES_KEY]
-            .map(str::to_owned)
-            .into_iter()
-            .filter(|key| group.tagged.tags.contains_key(key))
-            .collect();
-        if keys.is_empty() || !is_ours(group, record.as_ref()) {
-            continue;
-        }
-        forget.push(Action::UntagGroup { group: group.name().to_owned(), keys });
-        if record.is_some() || group.sizes == Sizes::ZERO {
-            resize.extend(grow_back(group));
-        }
-        if let Some(record) = record {
-            protect.extend(protect_again(group, &record));
-            processes.extend(processes_as_found(group, &record));
-            unfinished.push((provider, group, record));
-        }
-    }
-
-    let mut host_arns = Vec::new();
-    if !unfinished.is_empty() {
-        // The groups don't wait for ECS, whose failure may be the very reason to put them back.
-        if world.hosts.is_none() {
-            act([resize.clone(), protect.clone(), processes.clone()])?;
-        }
-        for (provider, group, record) in unfinished {
+/// Met when each provider's group is back in service: one in a drain, or one that a finished drain
+/// left at size zero. One step that fails holds up no other, and the record goes last.
+pub fn put_back(cluster: &str, groups: &[(&str, &Group)], world: &Snapshot) -> Gate {
+    let (mut steps, mut forget) = (Vec::new(), Vec::new());
+    for &(provider, group) in groups {
+        steps.extend(group_as_found(group));
+        if let Some(record) = DrainRecord::recorded_on(&group.tagged) {
             let fleet = Fleet::new(provider, group, world.hosts(cluster)?, &BTreeSet::new());
-            let is_going = |host| {
-                fleet
-                    .member(host)
-                    .is_some_and(|it| matches!(it.state, Lifecycle::HeldByHook | Lifecycle::Terminating))
-            };
-            let drained =
-                fleet.live_hosts().filter(|host| host.status == HostStatus::Draining && !is_going(host));
-            let by_us = drained.filter(|host| !record.was_draining.contains(&nickname(&host.instance_id)));
-            host_arns.extend(by_us.map(|host| host.arn.clone()));
+            steps.extend(activate(cluster, &fleet, &record));
         }
+        let keys = [DRAIN_KEY, SIZES_KEY].into_iter().filter(|key| group.tagged.tags.contains_key(*key));
+        let keys: Vec<_> = keys.map(str::to_owned).collect();
+        forget
+            .extend((!keys.is_empty()).then(|| Action::UntagGroup { group: group.name().to_owned(), keys }));
     }
-    let activate = (!host_arns.is_empty()).then(|| Action::SetDraining {
+    act([steps, forget])
+}
+
+/// The part of putting a group back that needs nothing from ECS.
+pub fn group_as_found(group: &Group) -> Vec<Action> {
+    match DrainRecord::recorded_on(&group.tagged) {
+        Some(record) => {
+            let changes = grow_back(group).into_iter().chain(protect_again(group, &record));
+            changes.chain(processes_as_found(group, &record)).collect()
+        }
+        None => Vec::from_iter(grow_back(group).filter(|_| group.sizes == Sizes::ZERO)),
+    }
+}
+
+fn activate(cluster: &str, fleet: &Fleet, record: &DrainRecord) -> Option<Action> {
+    let is_going = |member: &Member| matches!(member.state, Lifecycle::HeldByHook | Lifecycle::Terminating);
+    let host_arns: Vec<_> = fleet
+        .live_hosts()
+        .filter(|host| host.status == HostStatus::Draining && !fleet.member(host).is_some_and(is_going))
+        .filter(|host| !record.was_draining.contains(&nickname(&host.instance_id)))
+        .map(|host| host.arn.clone())
+        .collect();
+    (!host_arns.is_empty()).then(|| Action::SetDraining {
         cluster: cluster.to_owned(),
         host_arns,
         is_draining: false,
-    });
-    act([resize, protect, processes, Vec::from_iter(activate), forget])
+    })
 }
 
 /// The last stages of a drain that succeeded. The recorded sizes stay, for a later attachment.
-pub fn close(groups: &[&Group]) -> [Vec<Action>; 2] {
+pub fn close<'g>(groups: impl Iterator<Item = &'g Group>) -> [Vec<Action>; 2] {
     let (mut processes, mut forget) = (Vec::new(), Vec::new());
     for group in groups {
         if let Some(record) = DrainRecord::recorded_on(&group.tagged) {

@@ -16,7 +16,7 @@ use crate::model::fault::{Fault, FaultKind};
 use crate::model::id::{Digest, Generation};
 use crate::model::resources::{Cluster, Deployment, Scheduler, Service};
 use crate::model::snapshot::Snapshot;
-use crate::model::spec::{ClusterRef, Kind, Parsed, ServiceRef, ServiceSpec};
+use crate::model::spec::{ClusterRef, Kind, Previous, ServiceRef, ServiceSpec};
 use crate::model::strategy::Strategy;
 use crate::model::tags;
 
@@ -58,7 +58,7 @@ pub struct Steer {
     me: Context,
     service: ServiceRef,
     spec: ServiceSpec,
-    previous: Option<(Option<Generation>, Parsed<ServiceRef, ServiceSpec>)>,
+    previous: Option<Previous<ServiceRef, ServiceSpec>>,
     generation: Option<Generation>,
     tenure: Tenure,
     contests: Contests,
@@ -70,7 +70,7 @@ impl Steer {
         me: Context,
         service: ServiceRef,
         spec: ServiceSpec,
-        previous: Option<(Option<Generation>, Parsed<ServiceRef, ServiceSpec>)>,
+        previous: Option<Previous<ServiceRef, ServiceSpec>>,
     ) -> Self {
         let rollouts = Rollouts(me.deployments.clone());
         Self {
@@ -83,17 +83,6 @@ impl Steer {
             contests: Contests::default(),
             rollouts,
         }
-    }
-
-    /// The old properties, if this Update keeps the physical id.
-    fn old_if_kept(&self) -> Option<&Parsed<ServiceRef, ServiceSpec>> {
-        let (id, old) = self.previous.as_ref()?;
-        (id.is_some() && *id == self.generation).then_some(old)
-    }
-
-    /// Whether this Update reverses one that named another service, or was invalid.
-    fn is_reversal(&self) -> bool {
-        self.old_if_kept().is_some_and(|old| !old.is_valid() || old.target.as_ref() != Some(&self.service))
     }
 
     fn objections(&self, service: &Service, target: &Strategy, cluster: &Cluster) -> Vec<Objection> {
@@ -121,7 +110,10 @@ impl Job for Steer {
         let (me, what) = (&self.me, format!("service {} in cluster {cluster_name}", self.service.name));
         let done = |notes| Ok(Outcome { generation: Some(generation.clone()), notes, ..Outcome::default() });
         let service = find(&cluster_name, &self.service.name, world)?;
-        if service.is_none() && self.is_reversal() {
+        let previous = self.previous.as_ref();
+        if service.is_none()
+            && previous.is_some_and(|previous| previous.is_reversed_to(&generation, &self.service))
+        {
             return done(vec![format!("{what} no longer exists")]);
         }
         let cluster = cluster::require_active(&cluster_name, world, me, now)?;
@@ -137,7 +129,7 @@ impl Job for Steer {
             self.previous.is_none(),
             &claims,
         );
-        let is_kept = self.old_if_kept().is_some();
+        let is_kept = previous.is_some_and(|previous| previous.is(&generation));
         let verdict = claimant.ask_alone(&claims, is_kept, &mut self.tenure, &mut self.contests)?;
         // The default is taken once for a request, so that a change to it starts no second deployment.
         let own = claims.of_generation(generation.digest).filter(|claim| claim.request == me.request);
@@ -191,9 +183,9 @@ impl Job for Steer {
     }
 
     fn follow_up(&mut self) -> Option<Box<dyn Job>> {
-        let old = self.old_if_kept().filter(|old| old.is_valid() && self.is_reversal())?;
-        let removal = Removal::Reversal { kept: self.generation.as_ref()?.digest };
-        Some(Box::new(Unsteer::new(self.me.clone(), removal, old.target.clone())))
+        let (removal, service) =
+            Removal::after(self.previous.take()?, self.generation.as_ref()?, &self.service, &self.tenure)?;
+        Some(Box::new(Unsteer::new(self.me.clone(), removal, Some(service))))
     }
 
     fn deployments(&self) -> BTreeSet<String> {

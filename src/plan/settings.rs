@@ -15,7 +15,7 @@ use crate::model::id::{Digest, Generation};
 use crate::model::resources::{Provider, ProviderStatus, ProviderUpdate};
 use crate::model::settings::{self, DISABLED, ENABLED, Field, Settings, TUNED_KEY};
 use crate::model::snapshot::Snapshot;
-use crate::model::spec::{Kind, Parsed, SettingsSpec};
+use crate::model::spec::{Kind, Previous, SettingsSpec};
 use crate::model::tags::VERSION;
 
 fn generation(me: &Context, provider: &str) -> Generation {
@@ -74,7 +74,7 @@ impl Tuning {
         match &provider.update {
             ProviderUpdate::InProgress => wait([Blocker::NotReady {
                 what: format!("capacity provider {name}"),
-                status: "updating".to_owned(),
+                status: "still updating".to_owned(),
             }]),
             _ if provider.settings == target => Ok(()),
             ProviderUpdate::Failed(reason) if self.accepted > 0 => failed(reason),
@@ -95,7 +95,7 @@ pub struct Tune {
     me: Context,
     provider: String,
     spec: SettingsSpec,
-    previous: Option<(Option<Generation>, Parsed<String, SettingsSpec>)>,
+    previous: Option<Previous<String, SettingsSpec>>,
     tenure: Tenure,
     contests: Contests,
     tuning: Tuning,
@@ -106,7 +106,7 @@ impl Tune {
         me: Context,
         provider: String,
         spec: SettingsSpec,
-        previous: Option<(Option<Generation>, Parsed<String, SettingsSpec>)>,
+        previous: Option<Previous<String, SettingsSpec>>,
     ) -> Self {
         Self {
             me,
@@ -117,12 +117,6 @@ impl Tune {
             contests: Contests::default(),
             tuning: Tuning::default(),
         }
-    }
-
-    /// The old properties, if this Update keeps the physical id.
-    fn old_if_kept(&self) -> Option<&Parsed<String, SettingsSpec>> {
-        let (id, old) = self.previous.as_ref()?;
-        (*id == Some(generation(&self.me, &self.provider))).then_some(old)
     }
 
     /// What to put back: for each field named now or earlier, the value before this stack named it.
@@ -143,8 +137,9 @@ impl Job for Tune {
         let done = |notes| Ok(Outcome { generation: Some(generation.clone()), notes, ..Outcome::default() });
         let Some(provider) = find(&self.provider, world)? else {
             if self
-                .old_if_kept()
-                .is_some_and(|old| !old.is_valid() || old.target.as_ref() != Some(&self.provider))
+                .previous
+                .as_ref()
+                .is_some_and(|previous| previous.is_reversed_to(&generation, &self.provider))
             {
                 return done(vec![format!("{what} no longer exists")]);
             }
@@ -166,7 +161,7 @@ impl Job for Tune {
             self.previous.is_none(),
             &claims,
         );
-        let is_kept = self.old_if_kept().is_some();
+        let is_kept = self.previous.as_ref().is_some_and(|previous| previous.is(&generation));
         let mut claim = match claimant.ask_alone(&claims, is_kept, &mut self.tenure, &mut self.contests)? {
             Verdict::Hold(claim) => claim,
             Verdict::Yield { owner, .. } => return done(vec![left_alone(&claims, &owner)]),
@@ -209,10 +204,10 @@ impl Job for Tune {
     }
 
     fn follow_up(&mut self) -> Option<Box<dyn Job>> {
-        let old =
-            self.old_if_kept().filter(|old| old.is_valid() && old.target.as_ref() != Some(&self.provider))?;
-        let kept = generation(&self.me, &self.provider).digest;
-        Some(Box::new(Untune::new(self.me.clone(), Removal::Reversal { kept }, old.target.clone())))
+        let generation = generation(&self.me, &self.provider);
+        let (removal, provider) =
+            Removal::after(self.previous.take()?, &generation, &self.provider, &self.tenure)?;
+        Some(Box::new(Untune::new(self.me.clone(), removal, Some(provider))))
     }
 }
 

@@ -10,6 +10,7 @@ use crate::model::blocker::Blocker;
 use crate::model::drain_record::Sizes;
 use crate::model::fault::Fault;
 use crate::model::resources::{Group, HostStatus, Lifecycle, Member, WarmPool};
+use crate::model::snapshot::Snapshot;
 
 /// If a group at size zero lets no instance go for this long, they are terminated one by one.
 const TIME_TO_SCALE_IN: Duration = Duration::from_secs(20);
@@ -29,6 +30,8 @@ pub struct Termination {
     /// For each group at size zero, how many were in service and since when.
     scaling_in: BTreeMap<String, (usize, SystemTime)>,
     stalled: BTreeSet<String>,
+    /// The groups whose hosts were found empty.
+    ending: Vec<String>,
 }
 
 /// The stages of one pass, in the order that they run.
@@ -48,16 +51,19 @@ impl Termination {
         seen
     }
 
-    /// While all that is left is on its way out, there is nothing to learn from ECS.
-    pub fn await_last_instances(&mut self, groups: &[&Group]) -> Gate {
+    pub fn await_last_instances(&self, world: &Snapshot) -> Gate {
+        let groups = world.groups(self.ending.iter().map(String::as_str))?;
         let is_going = |group: &&Group| {
             group.sizes == Sizes::ZERO
                 && group.members.iter().all(|member| member.state == Lifecycle::Terminating)
         };
-        if !self.members.is_empty() && groups.iter().all(is_going) {
-            wait(groups.iter().filter_map(|group| terminating(group, group.members.iter())))?;
-        }
-        Ok(())
+        let all_are_going = groups.values().all(is_going);
+        wait(
+            groups
+                .values()
+                .filter(|_| all_are_going)
+                .filter_map(|group| terminating(group, group.members.iter())),
+        )
     }
 
     /// Met when the fleets' instances have gone and nothing of theirs is registered. Gives notes.
@@ -69,6 +75,7 @@ impl Termination {
         now: SystemTime,
     ) -> Gate<Vec<String>> {
         let (mut stages, mut blockers, mut notes) = (Stages::default(), Vec::new(), Vec::new());
+        self.ending = fleets.iter().map(|fleet| fleet.group.name().to_owned()).collect();
         for fleet in fleets {
             let group = fleet.group;
             // An unregistered instance is only ours to end if this stack made its group.

@@ -26,16 +26,16 @@ pub fn sdk_config(region: &str) -> SdkConfig {
 }
 
 /// Each invocation gets a handler of its own, as separate copies of the function would.
+pub async fn handle(config: SdkConfig, invocation: simulator::Invocation) -> Result<(), String> {
+    let simulator::Invocation { event, function_arn, request_id, now, deadline, connector } = invocation;
+    let handler = Handler::new(config, SharedHttpConnector::new(connector));
+    let invocation = Invocation { function_arn, request_id, now, deadline };
+    handler.handle(event, invocation).await.map_err(|error| error.to_string())
+}
+
 pub fn install(sim: &Simulator) {
     let config = sdk_config(&sim.params().region);
-    sim.register_function(move |invocation| {
-        let simulator::Invocation { event, function_arn, request_id, now, deadline, connector } = invocation;
-        let handler = Handler::new(config.clone(), SharedHttpConnector::new(connector));
-        async move {
-            let invocation = Invocation { function_arn, request_id, now, deadline };
-            handler.handle(event, invocation).await.map_err(|error| error.to_string())
-        }
-    });
+    sim.register_function(move |invocation| handle(config.clone(), invocation));
 }
 
 pub fn simulator() -> Simulator {

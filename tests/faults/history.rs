@@ -1,0 +1,301 @@
+//! One history: several teams change their stacks on one cluster while faults fire. Then the faults
+//! stop, and everything must be deletable.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use cluster_capacity_providers::model::id::Holder;
+use fastrand::Rng;
+use futures_util::future::join_all;
+use serde_json::Value;
+use simulator::*;
+use tokio::time::sleep;
+
+use crate::checks;
+use crate::design::{CLUSTER, Design, HAND, LOAN, SPARE, steered_service, tuned_provider};
+use crate::support;
+
+pub type Tally = BTreeMap<String, u64>;
+
+/// What the quick set of seeds must reach.
+pub const MARKS: &[&str] = &[
+    "edit: swap",
+    "edit: rename",
+    "edit: settings",
+    "edit: service strategy",
+    "cancelled",
+    "stack: UpdateComplete",
+    "stack: UpdateRollbackComplete",
+    "stack: RollbackComplete",
+    "invocations killed",
+    "continuations",
+    "call: CompleteLifecycleAction",
+    "call: UpdateService",
+    "call: UpdateCapacityProvider",
+];
+
+pub struct Report {
+    pub sim: Simulator,
+    pub breaches: Vec<String>,
+    pub story: String,
+    pub tally: Tally,
+}
+
+struct History {
+    sim: Simulator,
+    breaches: Mutex<Vec<String>>,
+    story: Mutex<String>,
+    tally: Arc<Mutex<Tally>>,
+}
+
+pub async fn run(seed: u64) -> Report {
+    let mut rng = Rng::with_seed(seed);
+    let params = Params {
+        function_timeout: Duration::from_secs(rng.choice([120, 900, 900]).unwrap()),
+        attachment_settling: Duration::from_secs(rng.choice([0, 2, 10]).unwrap()),
+        instance_termination: Duration::from_secs(15),
+        task_start: Duration::from_secs(3),
+        task_stop: Duration::from_secs(8),
+        ..Params::default()
+    };
+    let sim = Simulator::configured(seed, params, Switches::random(&mut rng));
+    let history = History {
+        sim: sim.clone(),
+        breaches: Mutex::default(),
+        story: Mutex::default(),
+        tally: Arc::default(),
+    };
+    history.install_function();
+    let teams: Vec<_> = (0..rng.usize(2..=3)).map(|index| format!("team{index}")).collect();
+    let has_default = rng.u8(..3) == 0;
+    seed_cluster(&sim, &teams, has_default);
+    sleep(Duration::from_secs(60)).await;
+    let found = checks::Found::read(&sim, &teams);
+
+    sim.set_faults(faults(&mut rng));
+    let stacks: Vec<_> = teams.iter().map(|team| sim.stack(team)).collect();
+    let adopters = join_all(stacks.iter().map(|stack| history.live(stack, rng.fork()))).await;
+
+    sim.heal();
+    sim.idle().await;
+    let healed_at = sim.elapsed();
+    sim.with(|world| {
+        let endless: Vec<_> =
+            world.all_tasks().filter(|task| task.group == "family:job").map(|task| task.id).collect();
+        endless.into_iter().for_each(|task| world.stop_task(task));
+    });
+    join_all(stacks.iter().map(|stack| history.remove(stack))).await;
+    sim.idle().await;
+
+    let mut breaches = history.breaches.lock().unwrap().clone();
+    breaches.extend(sim.violations().iter().map(|violation| format!("{violation:?}")));
+    breaches.extend(checks::answered_in_time(&sim, healed_at));
+    breaches.extend(found.differences(&sim, adopters.contains(&true)));
+    history.count_what_happened();
+    let (story, tally) = (history.story.lock().unwrap().clone(), history.tally.lock().unwrap().clone());
+    Report { sim, breaches, story, tally }
+}
+
+fn seed_cluster(sim: &Simulator, teams: &[String], has_default: bool) {
+    sim.with(|world| {
+        world.add_cluster(CLUSTER);
+        for (name, size) in [(HAND, 2), (LOAN, 1), (SPARE, 0)] {
+            world.add_group(GroupSpec::new(name, CLUSTER, size).slots(20));
+            world.add_provider(ProviderSpec::new(name, name));
+        }
+        world.attach(CLUSTER, &[HAND, LOAN]);
+        world.add_managed_instances_provider("managed", CLUSTER, 1);
+        if has_default {
+            world.set_default_strategy(CLUSTER, &[(HAND, 1, 0)]);
+        }
+        world.add_service(ServiceSpec::new(CLUSTER, "bystander", 2).on(HAND));
+        world.add_service(ServiceSpec::daemon(CLUSTER, "agent"));
+        world.run_task(TaskSpec::new(CLUSTER, "pet").on(LOAN));
+        for team in teams {
+            let provider = tuned_provider(team);
+            world.add_group(GroupSpec::new(&provider, CLUSTER, 0));
+            world.add_provider(ProviderSpec::new(&provider, &provider).managed_scaling(75));
+            world.add_service(ServiceSpec::new(CLUSTER, &steered_service(team), 1).on(HAND));
+        }
+        [HAND, "bystander", "agent", "managed"].into_iter().for_each(|name| world.mark_foreign(name));
+    });
+}
+
+/// Each kind is off in some histories, so that the others are not drowned out.
+fn faults(rng: &mut Rng) -> Faults {
+    let mut sometimes = |most: f64| if rng.u8(..3) == 0 { 0.0 } else { rng.f64() * most };
+    Faults {
+        throttling: sometimes(0.15),
+        server_errors: sometimes(0.08),
+        lost_replies: sometimes(0.08),
+        short_pages: sometimes(0.4),
+        delay_before: Duration::from_secs_f64(sometimes(1.0)),
+        delay_after: Duration::from_secs_f64(sometimes(1.0)),
+        stale_reads: Duration::from_secs_f64(sometimes(3.0).min(2.0)),
+        failed_hand_offs: sometimes(0.9),
+        duplicate_deliveries: sometimes(0.3),
+        duplicate_delay: Duration::from_secs_f64(sometimes(60.0)),
+        kills: sometimes(0.04),
+        ..Faults::default()
+    }
+}
+
+/// A Create or Update that arrives again after its resource has gone, claims and all, can't be told
+/// from a new one. The docs give that as a limit, so such deliveries are dropped here, and counted.
+fn outlived_its_resource(sim: &Simulator, event: &Value) -> bool {
+    let field = |name: &str| event[name].as_str().unwrap();
+    let is_same_resource =
+        |other: &Value| ["StackId", "LogicalResourceId"].iter().all(|name| other[name] == event[name]);
+    let requests = sim.requests();
+    let latest = &requests.iter().rfind(|request| is_same_resource(&request.event)).unwrap().event;
+    let Holder { stack, resource } = Holder::new(field("StackId"), field("LogicalResourceId"));
+    let tags = sim.with(|world| world.tags_with_prefix(support::TAG_PREFIX));
+    field("RequestType") != "Delete"
+        && latest["RequestType"] == "Delete"
+        && !tags.iter().any(|(_, key)| key.contains(&format!("{stack}:{resource}")))
+}
+
+impl History {
+    fn install_function(&self) {
+        let (sim, tally) = (self.sim.clone(), Arc::clone(&self.tally));
+        let config = support::sdk_config(&sim.params().region);
+        self.sim.register_function(move |invocation| {
+            let (sim, tally, config) = (sim.clone(), Arc::clone(&tally), config.clone());
+            async move {
+                if outlived_its_resource(&sim, &invocation.event) {
+                    *tally.lock().unwrap().entry("deliveries dropped".to_owned()).or_default() += 1;
+                    return Ok(());
+                }
+                support::handle(config, invocation).await
+            }
+        });
+    }
+
+    fn count(&self, what: &str, times: usize) {
+        *self.tally.lock().unwrap().entry(what.to_owned()).or_default() += times as u64;
+    }
+
+    fn tell(&self, stack: &Stack, what: &str) {
+        *self.story.lock().unwrap() +=
+            &format!("{:9.2} {}: {what}\n", self.sim.elapsed().as_secs_f64(), stack.name());
+    }
+
+    fn conclude(&self, stack: &Stack, outcome: &Outcome) {
+        self.count(&format!("stack: {:?}", outcome.status), 1);
+        self.tell(stack, &format!("{:?}\n{}", outcome.status, outcome.failures()));
+    }
+
+    /// Creates a stack, updates it a few times and perhaps deletes it. Returns whether it adopts.
+    async fn live(&self, stack: &Stack, mut rng: Rng) -> bool {
+        let mut deployed: Option<Design> = None;
+        let first = Design::first(stack.name(), &mut rng);
+        for step in 1..rng.u32(3..=6) {
+            sleep(Duration::from_millis(rng.u64(..20_000))).await;
+            let mut design = deployed.clone().unwrap_or_else(|| first.clone());
+            for _ in 0..if deployed.is_some() { rng.u8(1..=2) } else { 0 } {
+                self.count(&format!("edit: {}", design.edit(step, &mut rng)), 1);
+            }
+            let outcome = self.deploy(stack, &design, deployed.is_some(), &mut rng).await;
+            match outcome.status {
+                StackStatus::CreateComplete | StackStatus::UpdateComplete => deployed = Some(design),
+                StackStatus::UpdateRollbackComplete => {}
+                _ => return first.adopts,
+            }
+            let design = deployed.as_ref().unwrap();
+            // Give late deliveries their chance to do harm.
+            sleep(Duration::from_secs(rng.choice([0, 200]).unwrap())).await;
+            let at = self.sim.elapsed();
+            let untrue = checks::in_place(&self.sim, design, &outcome).into_iter();
+            self.breaches
+                .lock()
+                .unwrap()
+                .extend(untrue.map(|what| format!("{at:?}, {:?}: {what}", outcome.status)));
+            self.disturb(design, &mut rng);
+        }
+        if rng.bool() {
+            self.tell(stack, "delete");
+            self.conclude(stack, &stack.delete().await);
+        }
+        first.adopts
+    }
+
+    async fn deploy(&self, stack: &Stack, design: &Design, exists: bool, rng: &mut Rng) -> Outcome {
+        let fate = rng.u8(..if exists { 6 } else { 12 });
+        let template = if fate == 0 { design.template().failing("Doomed") } else { design.template() };
+        let cancel_after =
+            (fate == 1).then(|| Duration::from_millis(rng.choice([0, 32_000]).unwrap() + rng.u64(..15_000)));
+        self.tell(stack, &format!("{design:?}, doomed: {}, cancel after {cancel_after:?}", fate == 0));
+        let mut operation = Box::pin(async {
+            if exists { stack.update(&template).await } else { stack.create(&template).await }
+        });
+        let outcome = match tokio::time::timeout(cancel_after.unwrap_or(Duration::MAX), &mut operation).await
+        {
+            Ok(outcome) => outcome,
+            Err(_) => {
+                self.count("cancelled", 1);
+                stack.cancel();
+                operation.await
+            }
+        };
+        self.conclude(stack, &outcome);
+        outcome
+    }
+
+    /// What happens to a fleet between deploys.
+    fn disturb(&self, design: &Design, rng: &mut Rng) {
+        let fleet = &design.fleets[0];
+        let hosts: Vec<_> =
+            self.sim.instances_of(fleet).into_iter().filter(Instance::is_registered).collect();
+        // Only now, because a create that is cancelled before it reaches our resource sends it no Delete.
+        self.sim.with(|world| hosts.iter().for_each(|host| world.set_protection(&host.id, true)));
+        let Some(host) = rng.choice(hosts).filter(|host| host.status == Status::Active) else { return };
+        let job = TaskSpec::new(CLUSTER, "job").on_instance(&host.id);
+        match rng.u8(..24) {
+            0..=5 => {
+                _ = self.sim.with(|world| world.run_task(job.runs_for(Duration::from_secs(rng.u64(..150)))))
+            }
+            6 => _ = self.sim.with(|world| world.run_task(job)),
+            7..=10 => {
+                let (sim, delay) = (self.sim.clone(), Duration::from_secs(rng.u64(..120)));
+                tokio::spawn(async move {
+                    sleep(delay).await;
+                    if sim.instance(&host.id).lifecycle.is_running() {
+                        sim.with(|world| world.vanish(&host.id));
+                    }
+                });
+            }
+            _ => {}
+        }
+    }
+
+    async fn remove(&self, stack: &Stack) {
+        self.tell(stack, "delete, with no faults");
+        let outcome = stack.delete().await;
+        self.conclude(stack, &outcome);
+        if outcome.status != StackStatus::DeleteComplete {
+            self.breaches.lock().unwrap().push(format!(
+                "{} could not be deleted: {}",
+                stack.name(),
+                outcome.failures()
+            ));
+        }
+    }
+
+    fn count_what_happened(&self) {
+        let invocations = self.sim.invocations();
+        self.count("requests", self.sim.requests().len());
+        self.count("invocations", invocations.len());
+        self.count(
+            "invocations killed",
+            invocations.iter().filter(|it| it.end == Some(InvocationEnd::Killed)).count(),
+        );
+        self.count(
+            "continuations",
+            invocations.iter().filter(|it| it.event.get("Continuation").is_some()).count(),
+        );
+        for call in self.sim.writes() {
+            self.count(&format!("call: {}", call.operation), 1);
+        }
+    }
+}

@@ -1,0 +1,78 @@
+//! Seeded histories under faults, a kill after every write, and parsers under arbitrary input.
+//!
+//! `SEEDS=0..10000` runs other seeds than the quick set. `SEEDS=17 TRANSCRIPT=1` replays one, and
+//! prints its calls.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod checks;
+mod design;
+mod history;
+mod kills;
+mod parsers;
+
+use std::ops::Range;
+use std::sync::Mutex;
+
+const QUICK_SEEDS: Range<u64> = 0..40;
+
+fn seeds() -> Range<u64> {
+    let Ok(text) = std::env::var("SEEDS") else { return QUICK_SEEDS };
+    let number =
+        |text: &str| text.trim().parse::<u64>().expect("SEEDS is a number, or a range such as 0..100");
+    text.split_once("..")
+        .map_or_else(|| number(&text)..number(&text) + 1, |(from, to)| number(from)..number(to))
+}
+
+fn on_paused_time<T>(work: impl Future<Output = T>) -> T {
+    tokio::runtime::Builder::new_current_thread()
+        .enable_time()
+        .start_paused(true)
+        .build()
+        .unwrap()
+        .block_on(work)
+}
+
+#[test]
+fn histories_under_faults_keep_every_promise() {
+    let (queue, totals, failed) =
+        (Mutex::new(seeds()), Mutex::new(history::Tally::new()), Mutex::new(Vec::new()));
+    let next = || queue.lock().unwrap().next();
+    std::thread::scope(|scope| {
+        for _ in 0..std::thread::available_parallelism().unwrap().get() {
+            scope.spawn(|| {
+                while let Some(seed) = next() {
+                    let report = on_paused_time(history::run(seed));
+                    if std::env::var_os("TRANSCRIPT").is_some() {
+                        println!("{}{}", report.story, support::transcript(&report.sim.calls()));
+                    }
+                    if !report.breaches.is_empty() {
+                        println!("seed {seed}:\n  {}", report.breaches.join("\n  "));
+                        failed.lock().unwrap().push(seed);
+                    }
+                    for (what, count) in report.tally {
+                        *totals.lock().unwrap().entry(what).or_default() += count;
+                    }
+                }
+            });
+        }
+    });
+    let (totals, failed) = (totals.into_inner().unwrap(), failed.into_inner().unwrap());
+    println!("seeds {:?}: {totals:#?}", seeds());
+    assert!(failed.is_empty(), "replay with SEEDS=<seed> TRANSCRIPT=1: {failed:?}");
+    if seeds() == QUICK_SEEDS {
+        // A generator that stopped reaching these would pass every check.
+        for mark in history::MARKS {
+            assert!(totals.get(*mark).is_some_and(|count| *count > 0), "no history reached {mark}");
+        }
+    }
+}
+
+#[test]
+fn a_seed_replays_exactly() {
+    let transcript = || support::transcript(&on_paused_time(history::run(7)).sim.calls());
+    let first = transcript();
+    assert!(first.lines().count() > 100);
+    assert!(first == transcript(), "two runs of one seed made different calls");
+}
