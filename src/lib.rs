@@ -15,6 +15,8 @@
 
 pub mod aws;
 pub mod cfn;
+#[cfg(feature = "cli")]
+pub mod cli;
 pub mod clock;
 pub mod handler;
 pub mod logging;

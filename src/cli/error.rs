@@ -1,0 +1,48 @@
+//! Why the command has no answer. Each is one line that names the cause.
+
+use crate::model::fault::Fault;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("no Region is set: give --region, set AWS_REGION, or add one to the profile")]
+    NoRegion,
+    #[error("no AWS credentials were found: give --profile, set AWS_PROFILE, or run `aws configure`")]
+    NoCredentials,
+    #[error("profile {0} does not exist, or has no credentials: run `aws configure --profile {0}`")]
+    EmptyProfile(String),
+    #[error("could not get AWS credentials: {0}")]
+    Credentials(String),
+    #[error("could not set up HTTPS: {0}")]
+    Transport(String),
+    #[error("no answer from {place}: check the Region, the endpoint and the network ({fault})")]
+    Unreachable { place: String, fault: Fault },
+    #[error("AWS denied a call: check the credentials and their permissions ({0})")]
+    Denied(Fault),
+    #[error(transparent)]
+    Call(Fault),
+
+    #[error("{0}")]
+    InvalidCluster(String),
+    #[error("{arn} is not in {configured}: give --region {wanted}")]
+    OtherRegion { arn: String, wanted: String, configured: String },
+    #[error("{what} was not found in {region}: check the name, the Region and the account")]
+    NotFound { what: String, region: String },
+    #[error("Batch compute environment {0} has no cluster yet")]
+    NoClusterYet(String),
+    #[error("stack {stack} holds nothing on cluster {cluster} (stacks that do: {holders})")]
+    NothingHeld { stack: String, cluster: String, holders: String },
+    #[error("more than one stack named {0} has claims here: give --stack the stack's id")]
+    AmbiguousStack(String),
+
+    #[error("{file}: {problem}")]
+    Event { file: String, problem: String },
+    #[error("could not write the output: {0}")]
+    Output(#[from] std::io::Error),
+}
+
+/// An error with its causes, which is where the SDK says what went wrong.
+pub fn with_causes(error: &dyn std::error::Error) -> String {
+    let causes = std::iter::successors(Some(error), |cause| cause.source());
+    let text = causes.map(ToString::to_string).collect::<Vec<_>>().join(": ");
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}

@@ -1,0 +1,34 @@
+//! Reading a request from a file.
+
+use std::io::Read;
+use std::path::Path;
+
+use serde_json::{Map, Value};
+
+use super::error::Error;
+use crate::cfn::Request;
+
+/// `-` is standard input.
+pub fn read(path: &Path) -> Result<Request, Error> {
+    let is_stdin = path == Path::new("-");
+    let file = if is_stdin { "standard input".to_owned() } else { path.display().to_string() };
+    let bytes = if is_stdin { read_stdin() } else { std::fs::read(path) };
+    let request = bytes.map_err(|error| error.to_string()).and_then(|bytes| parse(&bytes));
+    request.map_err(|problem| Error::Event { file, problem })
+}
+
+fn read_stdin() -> std::io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    std::io::stdin().read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+fn parse(bytes: &[u8]) -> Result<Request, String> {
+    // This follows a byte order mark, as Notepad and PowerShell write one.
+    let (text, ..) = encoding_rs::UTF_8.decode(bytes);
+    let mut event: Map<String, Value> =
+        serde_json::from_str(&text).map_err(|error| format!("not a JSON object: {error}"))?;
+    // A preview answers nobody, and a saved event's URL has expired or been cut out.
+    event.insert("ResponseURL".to_owned(), "http://localhost/".into());
+    Request::read(&event.into()).map_err(|error| error.to_string())
+}

@@ -1,0 +1,111 @@
+//! From the claims on a cluster back to the resources that made them, and to their Deletes.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::{Duration, SystemTime};
+
+use serde_json::{Value, json};
+
+use super::preview::{context, schedule};
+use super::survey::Survey;
+use crate::model::claim::{Claim, Claims, Subject};
+use crate::model::id::{Digest, Generation, PhysicalId};
+use crate::model::spec::Kind;
+use crate::plan::{Change, Job, job_for};
+
+/// A claim doesn't record `ServiceTimeout`, so this is CloudFormation's default.
+pub const ASSUMED_TIMEOUT: Duration = Duration::from_secs(3600);
+
+/// What one generation of one resource holds.
+pub struct Holding {
+    pub generation: Generation,
+    /// The latest of its claims.
+    pub claim: Claim,
+    pub providers: BTreeSet<String>,
+    stack_id: String,
+}
+
+impl Holding {
+    pub fn all_in(survey: &Survey) -> Vec<Self> {
+        let cluster = survey.cluster.name();
+        let mut subjects = Vec::new();
+        for subject in [Subject::Default, Subject::Fargate, Subject::FargateSpot] {
+            subjects.push((
+                Kind::Providers,
+                cluster.to_owned(),
+                Claims::read(&survey.cluster.tagged, subject),
+            ));
+        }
+        for (name, provider) in &survey.providers {
+            let claims = |subject| Claims::read(&provider.tagged, subject);
+            subjects.push((Kind::Providers, cluster.to_owned(), claims(Subject::Provider)));
+            subjects.push((Kind::Settings, (*name).to_owned(), claims(Subject::Settings)));
+        }
+        for (name, service) in &survey.services {
+            let claims = Claims::read(&service.tagged, Subject::Strategy);
+            subjects.push((Kind::Service, format!("{cluster}/{name}"), claims));
+        }
+
+        let mut holdings = BTreeMap::new();
+        for (kind, target, claims) in subjects {
+            let is_here = |claim: &&Claim| kind == Kind::Settings || claim.cluster == Digest::of([cluster]);
+            for claim in claims.all.iter().filter(is_here) {
+                let holding = holdings.entry(claim.generation).or_insert_with(|| Self {
+                    generation: Generation { kind, digest: claim.generation, target: target.clone() },
+                    claim: claim.clone(),
+                    providers: BTreeSet::new(),
+                    stack_id: stack_id(claim, survey),
+                });
+                if claim.time > holding.claim.time {
+                    holding.claim = claim.clone();
+                }
+                holding.providers.extend(claims.provider().map(str::to_owned));
+            }
+        }
+        holdings.into_values().collect()
+    }
+
+    pub fn resource_type(&self) -> &'static str {
+        match self.generation.kind {
+            Kind::Providers => "Custom::ClusterCapacityProviders",
+            Kind::Settings => "Custom::CapacityProviderSettings",
+            Kind::Service => "Custom::ServiceCapacityProviderStrategy",
+        }
+    }
+
+    /// What the resource is about, in place of its logical id, which a claim has only as a hash.
+    pub fn subject(&self) -> String {
+        match self.generation.kind {
+            Kind::Providers if self.providers.is_empty() => "the default strategy".to_owned(),
+            Kind::Providers => self.providers.iter().cloned().collect::<Vec<_>>().join(", "),
+            Kind::Settings | Kind::Service => self.generation.target.clone(),
+        }
+    }
+
+    pub fn is_same_resource(&self, other: &Self) -> bool {
+        self.claim.holder == other.claim.holder && self.generation.target == other.generation.target
+    }
+
+    /// The job of this generation's Delete, were it sent at `now`. `all` has its other generations.
+    pub fn delete(&self, all: &[Self], now: SystemTime) -> Box<dyn Job> {
+        let generations = all.iter().filter(|other| other.is_same_resource(self));
+        let providers: BTreeSet<_> = generations.flat_map(|holding| &holding.providers).collect();
+        // Without `Cluster` these describe no generation, so the claim's `OnDelete` stays in force.
+        // They still lead to a provider that was detached by hand.
+        let properties = json!({ "CapacityProviders": providers });
+        let change = Change {
+            request_type: "Delete",
+            resource_type: self.resource_type(),
+            physical_id: Some(&PhysicalId::Generation(self.generation.clone()).to_string()),
+            properties: &properties,
+            old_properties: &Value::Null,
+        };
+        let request = Digest::of(["preview", &self.generation.digest.to_string()]);
+        job_for(&change, context(self.claim.holder, &self.stack_id, request, schedule(now, ASSUMED_TIMEOUT)))
+    }
+}
+
+/// The id matters only for telling what the stack made, and then that thing's tags have it.
+fn stack_id(claim: &Claim, survey: &Survey) -> String {
+    let known = survey.stack_ids().find(|id| Digest::of([*id]) == claim.holder.stack);
+    known.map_or_else(|| format!("stack/{}", claim.stack_name), str::to_owned)
+}

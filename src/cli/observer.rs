@@ -1,0 +1,101 @@
+//! The command's only way to AWS. It offers no write.
+
+use std::time::SystemTime;
+
+use aws_config::SdkConfig;
+use aws_smithy_runtime_api::client::http::SharedHttpConnector;
+use serde_json::json;
+
+use super::error::Error;
+use crate::aws::Aws;
+use crate::cfn::properties;
+use crate::clock::Clock;
+use crate::model::fault::{Fault, FaultKind};
+use crate::model::id::name_in;
+use crate::model::schedule::LONGEST_CALL;
+use crate::model::snapshot::{Need, Snapshot};
+use crate::model::spec::ClusterRef;
+
+pub struct Observer {
+    aws: Aws,
+    endpoint_url: Option<String>,
+    pub(super) region: String,
+}
+
+impl Observer {
+    pub fn new(config: SdkConfig, http: SharedHttpConnector) -> Result<Self, Error> {
+        let region = config.region().ok_or(Error::NoRegion)?.to_string();
+        let aws = Aws::new(&config, http, Clock::reading(SystemTime::now()), LONGEST_CALL);
+        Ok(Self { aws, endpoint_url: config.endpoint_url().map(str::to_owned), region })
+    }
+
+    pub(super) async fn read(&mut self, need: Need, world: &mut Snapshot) -> Result<(), Error> {
+        Box::pin(self.aws.read(need, world)).await.map_err(|fault| self.explain(fault))
+    }
+
+    /// Reads whatever `question` needs, until it has an answer.
+    pub(super) async fn ask<T>(
+        &mut self,
+        world: &mut Snapshot,
+        question: impl Fn(&Snapshot) -> Result<T, Need>,
+    ) -> Result<T, Error> {
+        loop {
+            match question(world) {
+                Ok(answer) => return Ok(answer),
+                Err(need) => self.read(need, world).await?,
+            }
+        }
+    }
+
+    /// The name of the existing cluster that the user's `text` means.
+    pub(super) async fn find_cluster(&mut self, text: &str, world: &mut Snapshot) -> Result<String, Error> {
+        let text = text.trim();
+        let parsed = properties::providers(&json!({ "Cluster": text }), "");
+        let reference = parsed.target.ok_or_else(|| Error::InvalidCluster(parsed.problems.join("; ")))?;
+        self.require_region_of(text)?;
+        let name = match reference {
+            ClusterRef::Name(name) => name,
+            ClusterRef::Batch(arn) => {
+                let environment = self.ask(world, |world| Ok(world.environment(&arn)?.cloned())).await?;
+                environment
+                    .ok_or_else(|| self.not_found(format!("Batch compute environment {}", name_in(&arn))))?
+                    .cluster
+                    .ok_or_else(|| Error::NoClusterYet(name_in(&arn).to_owned()))?
+            }
+        };
+        let arn = self.ask(world, |world| Ok(world.cluster(&name)?.map(|it| it.tagged.arn.clone()))).await?;
+        match arn {
+            None => Err(self.not_found(format!("cluster {name}"))),
+            // Clusters are read by name, and this account may have one of the same name.
+            Some(arn) if text.contains(":cluster/") && arn != text => Err(self.not_found(text.to_owned())),
+            Some(_) => Ok(name),
+        }
+    }
+
+    /// Anything but an ARN passes.
+    pub(super) fn require_region_of(&self, arn: &str) -> Result<(), Error> {
+        match arn.split(':').nth(3) {
+            Some(wanted) if wanted != self.region => Err(Error::OtherRegion {
+                arn: arn.to_owned(),
+                wanted: wanted.to_owned(),
+                configured: self.region.clone(),
+            }),
+            _ => Ok(()),
+        }
+    }
+
+    fn not_found(&self, what: String) -> Error {
+        Error::NotFound { what, region: self.region.clone() }
+    }
+
+    fn explain(&self, fault: Fault) -> Error {
+        match fault.kind {
+            FaultKind::Denied => Error::Denied(fault),
+            FaultKind::Transient => {
+                let region = || format!("AWS in Region {}", self.region);
+                Error::Unreachable { place: self.endpoint_url.clone().unwrap_or_else(region), fault }
+            }
+            FaultKind::Throttled | FaultKind::InUse | FaultKind::Rejected => Error::Call(fault),
+        }
+    }
+}

@@ -1,0 +1,171 @@
+//! What ECS and Auto Scaling do by themselves, given time and if all goes well.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use super::change::Change;
+use super::effects::Model;
+use crate::cli::output::abridged;
+use crate::model::drain_record::{DRAIN_KEY, Sizes};
+use crate::model::resources::{
+    Attachments, Host, HostStatus, Lifecycle, ProviderStatus, ProviderUpdate, Rollout, Scheduler, Task,
+    WarmPool,
+};
+use crate::model::snapshot::Snapshot;
+use crate::plan::fleet::TERMINATE;
+
+impl Model {
+    pub fn react(&mut self) {
+        self.settle();
+        self.finish_deployments();
+        self.drop_departed_tasks();
+        self.stop_tasks();
+        self.scale_in();
+    }
+
+    /// For the services that CloudFormation deletes before it sends our Delete.
+    pub fn delete_services(&mut self, names: &BTreeSet<String>) {
+        self.deleted_services.extend(names.clone());
+        self.world.services.extend(names.iter().map(|name| (name.clone(), None)));
+        self.drop_departed_tasks();
+    }
+
+    /// Drops the tasks of services that were deleted, or were moved away from their host's provider.
+    pub fn drop_departed_tasks(&mut self) {
+        let Self { world, deleted_services, moved_services, .. } = self;
+        end_tasks(&mut world.hosts, &mut world.tasks, |task, host| {
+            let Some(service) = &task.service else { return false };
+            let has_moved_away = moved_services.get(service).is_some_and(|strategy| {
+                !strategy.is_empty() && !host.provider.as_ref().is_some_and(|name| strategy.names(name))
+            });
+            deleted_services.contains(service) || has_moved_away
+        });
+    }
+
+    pub fn empty_draining_hosts(&mut self) {
+        for host in self.world.hosts.iter_mut().flatten().filter(|host| host.status == HostStatus::Draining) {
+            host.task_count = 0;
+            self.world.tasks.insert(host.arn.clone(), Vec::new());
+        }
+    }
+
+    /// What the forecast rests on, and no read can confirm.
+    pub fn assumptions(&self) -> Vec<String> {
+        let about = |names: Vec<&String>, assumption: &str| {
+            (!names.is_empty()).then(|| format!("{assumption}: {}", abridged(names).join(", ")))
+        };
+        let missing = self.world.clusters.iter().filter(|(_, cluster)| cluster.is_none());
+        let assumptions = [
+            about(
+                missing.map(|(name, _)| name).collect(),
+                "these credentials are for the stack's account, in which this cluster does not exist",
+            ),
+            about(
+                self.deleted_services.iter().collect(),
+                "the stack's own services are deleted first, as they are if they have DependsOn for the resource",
+            ),
+            about(self.moved_services.keys().collect(), "these services roll out"),
+            about(self.displaced_services.iter().collect(), "other instances have room for these services"),
+        ];
+        assumptions.into_iter().flatten().collect()
+    }
+
+    fn settle(&mut self) {
+        for cluster in self.world.clusters.values_mut().flatten() {
+            if cluster.attachments == Attachments::Updating {
+                cluster.attachments = Attachments::Settled;
+            }
+            if cluster.status == "PROVISIONING" {
+                "ACTIVE".clone_into(&mut cluster.status);
+            }
+        }
+        for provider in self.world.providers.values_mut().flatten() {
+            if provider.status == ProviderStatus::Provisioning {
+                provider.status = ProviderStatus::Active;
+            }
+            if provider.update == ProviderUpdate::InProgress {
+                provider.update = ProviderUpdate::Idle;
+            }
+        }
+    }
+
+    fn finish_deployments(&mut self) {
+        for entry in self.world.services.values_mut() {
+            entry.take_if(|service| service.is_being_deleted);
+            if let Some(service) = entry.as_mut().filter(|it| it.primary.rollout == Rollout::InProgress) {
+                service.primary.rollout = Rollout::Completed;
+                service.outgoing.clear();
+            }
+        }
+    }
+
+    /// Standalone tasks are left as they are: only their owner knows when they end.
+    fn stop_tasks(&mut self) {
+        let Snapshot { hosts, tasks, services, .. } = &mut self.world;
+        let can_place = hosts.iter().flatten().any(|it| it.status == HostStatus::Active && it.is_connected);
+        for host in hosts.iter_mut().flatten() {
+            for task in tasks.get_mut(&host.arn).into_iter().flatten().filter(|task| !task.is_stopping) {
+                let is_ending = match task.service.as_ref().and_then(|name| services.get(name)) {
+                    Some(None) => true,
+                    Some(Some(service)) if service.scheduler != Scheduler::Daemon => {
+                        let is_displaced = can_place && host.status == HostStatus::Draining;
+                        self.displaced_services.extend(is_displaced.then(|| service.name().to_owned()));
+                        is_displaced
+                    }
+                    _ => false,
+                };
+                if is_ending || self.stopped_tasks.contains(&task.arn) {
+                    Arc::make_mut(task).is_stopping = true;
+                    host.task_count = host.task_count.saturating_sub(1);
+                }
+            }
+        }
+        // Only its agent can confirm that a task has stopped.
+        end_tasks(hosts, tasks, |task, host| task.is_stopping && host.is_connected);
+    }
+
+    fn scale_in(&mut self) {
+        let (mut gone, mut changes) = (BTreeSet::new(), Vec::new());
+        for group in self.world.groups.values_mut().flatten() {
+            let is_emptying = group.sizes == Sizes::ZERO
+                && !group.suspended.contains(TERMINATE)
+                && group.tagged.tags.contains_key(DRAIN_KEY);
+            let is_losing_pool = group.warm_pool == WarmPool::Deleting;
+            let leaving = group.members.extract_if(.., |member| match member.state {
+                Lifecycle::Pending => is_emptying,
+                Lifecycle::InService => is_emptying && !member.is_protected,
+                Lifecycle::Warm => is_losing_pool,
+                Lifecycle::Terminating => true,
+                Lifecycle::SetAside | Lifecycle::HeldByHook => false,
+            });
+            let mut instances = 0;
+            for member in leaving {
+                instances += usize::from(member.state != Lifecycle::Terminating);
+                gone.insert(member.id);
+            }
+            if instances > 0 {
+                changes.push(Change::Terminate { group: group.name().to_owned(), instances });
+            }
+            if is_losing_pool {
+                group.warm_pool = WarmPool::None;
+            }
+        }
+        changes.into_iter().for_each(|change| self.note(change));
+        // An instance whose agent is disconnected stays registered.
+        if let Some(hosts) = &mut self.world.hosts {
+            hosts.retain(|host| !host.is_connected || !gone.contains(&host.instance_id));
+        }
+    }
+}
+
+fn end_tasks(
+    hosts: &mut Option<Vec<Host>>,
+    tasks: &mut BTreeMap<String, Vec<Arc<Task>>>,
+    has_ended: impl Fn(&Task, &Host) -> bool,
+) {
+    for host in hosts.iter_mut().flatten() {
+        let Some(tasks) = tasks.get_mut(&host.arn) else { continue };
+        let counted = tasks.extract_if(.., |task| has_ended(task, host)).filter(|it| !it.is_stopping).count();
+        host.task_count = host.task_count.saturating_sub(counted as u32);
+    }
+}

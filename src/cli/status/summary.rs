@@ -1,0 +1,250 @@
+//! A cluster boiled down to counts and names. These types are the shape of `status --json`.
+
+use std::collections::BTreeSet;
+use std::time::SystemTime;
+
+use chrono::{DateTime, SecondsFormat, Utc};
+use serde::Serialize;
+
+use super::obstacles::{self, Obstacle};
+use crate::cli::holdings::Holding;
+use crate::cli::output::{serialize_blockers, serialize_strategy};
+use crate::cli::survey::Survey;
+use crate::model::blocker::Blocker;
+use crate::model::claim::{Claim, Claims, Subject};
+use crate::model::drain_record::DrainRecord;
+use crate::model::id::stack_name;
+use crate::model::resources::{Group, Host, HostStatus, Lifecycle, ProviderStatus, Service};
+use crate::model::strategy::{FARGATE, FARGATE_SPOT, Strategy, is_fargate};
+use crate::plan::fleet::Fleet;
+
+#[derive(Debug, Serialize)]
+pub struct Status {
+    pub cluster: String,
+    pub arn: String,
+    pub status: String,
+    pub registered: Registered,
+    pub services: usize,
+    #[serde(serialize_with = "serialize_strategy")]
+    pub default_strategy: Strategy,
+    pub default_strategy_owners: Vec<Owner>,
+    pub providers: Vec<ProviderSummary>,
+    pub deletes: Vec<Delete>,
+    pub obstacles: Vec<Obstacle>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct ProviderSummary {
+    pub name: String,
+    pub kind: ProviderKind,
+    pub is_attached: bool,
+    pub owners: Vec<Owner>,
+    /// The stack that made the provider, which needn't be the one that attached it.
+    pub declared_by: Option<String>,
+    pub tuned_by: Option<String>,
+    pub group: Option<GroupSummary>,
+    pub registered: Registered,
+    pub services: Vec<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::Display)]
+#[serde(rename_all = "kebab-case")]
+pub enum ProviderKind {
+    #[strum(to_string = "Auto Scaling")]
+    AutoScaling,
+    Fargate,
+    #[strum(to_string = "Managed Instances")]
+    ManagedInstances,
+    #[strum(to_string = "deleted")]
+    Deleted,
+}
+
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Owner {
+    pub stack: String,
+    pub origin: String,
+    pub on_delete: Option<String>,
+    pub is_leaving: bool,
+}
+
+#[derive(Debug, Serialize)]
+pub struct GroupSummary {
+    pub name: String,
+    pub min: u32,
+    pub desired: u32,
+    pub max: u32,
+    pub suspended: BTreeSet<String>,
+    pub draining_since: Option<String>,
+    pub instances: Instances,
+}
+
+/// A group's instances, as Auto Scaling sees them.
+#[derive(Debug, Serialize)]
+pub struct Instances {
+    pub total: usize,
+    pub pending: usize,
+    pub in_service: usize,
+    pub standby: usize,
+    pub warm: usize,
+    pub held_by_hook: usize,
+    pub terminating: usize,
+    pub protected: usize,
+    pub unregistered: usize,
+}
+
+/// Container instances, as ECS sees them.
+#[derive(Debug, Serialize)]
+pub struct Registered {
+    pub total: usize,
+    pub active: usize,
+    pub draining: usize,
+    pub disconnected: usize,
+    pub tasks: usize,
+}
+
+/// A Delete that has begun and not finished. It may be running, or have failed.
+#[derive(Debug, Serialize)]
+pub struct Delete {
+    pub stack: String,
+    pub resource_type: &'static str,
+    pub subject: String,
+    pub began: String,
+    #[serde(serialize_with = "serialize_blockers")]
+    pub waiting_for: Vec<Blocker>,
+}
+
+impl Status {
+    pub(super) fn of(survey: &Survey) -> Self {
+        let cluster = survey.cluster;
+        let attached = cluster.providers.iter().map(String::as_str);
+        let names: BTreeSet<_> = attached.chain(survey.providers.keys().copied()).collect();
+        let providers: Vec<_> = names.into_iter().map(|name| ProviderSummary::of(name, survey)).collect();
+        Self {
+            cluster: cluster.name().to_owned(),
+            arn: cluster.tagged.arn.clone(),
+            status: cluster.status.clone(),
+            registered: Registered::of(&Vec::from_iter(survey.hosts)),
+            services: survey.services.len(),
+            default_strategy: cluster.default_strategy.clone(),
+            default_strategy_owners: owners(&Claims::read(&cluster.tagged, Subject::Default)),
+            obstacles: obstacles::find(survey, &providers),
+            providers,
+            deletes: Vec::new(),
+        }
+    }
+
+    pub(super) fn draining_groups(&self) -> impl Iterator<Item = &GroupSummary> {
+        let groups = self.providers.iter().filter_map(|provider| provider.group.as_ref());
+        groups.filter(|group| group.draining_since.is_some())
+    }
+}
+
+impl ProviderSummary {
+    fn of(name: &str, survey: &Survey) -> Self {
+        let provider = survey.providers.get(name);
+        let claims = match name {
+            FARGATE => Some(Claims::read(&survey.cluster.tagged, Subject::Fargate)),
+            FARGATE_SPOT => Some(Claims::read(&survey.cluster.tagged, Subject::FargateSpot)),
+            _ => provider.map(|it| Claims::read(&it.tagged, Subject::Provider)),
+        };
+        let tuning = provider.map(|it| Claims::read(&it.tagged, Subject::Settings));
+        let fleet =
+            survey.group_of(name).map(|group| Fleet::new(name, group, survey.hosts, &BTreeSet::new()));
+        let uses_it = |service: &Service| {
+            service.outgoing.iter().chain([&service.primary.strategy]).any(|strategy| strategy.names(name))
+        };
+        let users = survey.services.values().filter(|service| uses_it(service));
+        Self {
+            name: name.to_owned(),
+            kind: match provider.filter(|it| it.status != ProviderStatus::Inactive) {
+                _ if is_fargate(name) => ProviderKind::Fargate,
+                Some(provider) if provider.group.is_some() => ProviderKind::AutoScaling,
+                Some(_) => ProviderKind::ManagedInstances,
+                None => ProviderKind::Deleted,
+            },
+            is_attached: survey.cluster.has(name),
+            owners: claims.as_ref().map(owners).unwrap_or_default(),
+            declared_by: provider.and_then(|it| it.tagged.declared_by()).map(stack_name),
+            tuned_by: tuning.and_then(|claims| Some(claims.owner()?.stack_name.clone())),
+            group: fleet.as_ref().map(GroupSummary::of),
+            registered: Registered::of(&hosts_of(name, survey)),
+            services: users.map(|service| service.name().to_owned()).collect(),
+        }
+    }
+}
+
+pub fn hosts_of<'w>(provider: &'w str, survey: &Survey<'w>) -> Vec<&'w Host> {
+    match survey.group_of(provider) {
+        Some(group) => Fleet::new(provider, group, survey.hosts, &BTreeSet::new()).hosts,
+        None => survey.hosts.iter().filter(|host| host.provider.as_deref() == Some(provider)).collect(),
+    }
+}
+
+/// Any number of stacks share a Fargate provider. All else has one owner, or one that is leaving.
+fn owners(claims: &Claims) -> Vec<Owner> {
+    let owner = |claim: &Claim| Owner {
+        stack: claim.stack_name.clone(),
+        origin: claim.origin.to_string(),
+        on_delete: claim.on_delete.map(|choice| choice.to_string()),
+        is_leaving: !claim.is_held(),
+    };
+    if matches!(claims.subject, Subject::Fargate | Subject::FargateSpot) {
+        return claims.all.iter().map(owner).collect::<BTreeSet<_>>().into_iter().collect();
+    }
+    claims.owner().or(claims.all.iter().max_by_key(|claim| claim.rank)).map(owner).into_iter().collect()
+}
+
+impl GroupSummary {
+    fn of(fleet: &Fleet) -> Self {
+        let Group { tagged, sizes, suspended, members, .. } = fleet.group;
+        let in_state = |state| members.iter().filter(|member| member.state == state).count();
+        Self {
+            name: tagged.name.clone(),
+            min: sizes.min,
+            desired: sizes.desired,
+            max: sizes.max,
+            suspended: suspended.clone(),
+            draining_since: DrainRecord::recorded_on(tagged).map(|record| timestamp(record.started)),
+            instances: Instances {
+                total: members.len(),
+                pending: in_state(Lifecycle::Pending),
+                in_service: in_state(Lifecycle::InService),
+                standby: in_state(Lifecycle::SetAside),
+                warm: in_state(Lifecycle::Warm),
+                held_by_hook: in_state(Lifecycle::HeldByHook),
+                terminating: in_state(Lifecycle::Terminating),
+                protected: members.iter().filter(|member| member.is_protected).count(),
+                unregistered: fleet.unregistered().len(),
+            },
+        }
+    }
+}
+
+impl Registered {
+    fn of(hosts: &[&Host]) -> Self {
+        let with_status = |status| hosts.iter().filter(|host| host.status == status).count();
+        Self {
+            total: hosts.len(),
+            active: with_status(HostStatus::Active),
+            draining: with_status(HostStatus::Draining),
+            disconnected: hosts.iter().filter(|host| !host.is_connected).count(),
+            tasks: hosts.iter().map(|host| host.task_count as usize).sum(),
+        }
+    }
+}
+
+impl Delete {
+    pub(super) fn new(holding: &Holding, waiting_for: Vec<Blocker>) -> Self {
+        Self {
+            stack: holding.claim.stack_name.clone(),
+            resource_type: holding.resource_type(),
+            subject: holding.subject(),
+            began: timestamp(holding.claim.time),
+            waiting_for,
+        }
+    }
+}
+
+fn timestamp(time: SystemTime) -> String {
+    DateTime::<Utc>::from(time).to_rfc3339_opts(SecondsFormat::Secs, true)
+}

@@ -1,0 +1,134 @@
+//! Runs the command. Time is paused between runs, so that the function's long waits cost nothing.
+
+use std::process::Stdio;
+
+use serde_json::{Value, json};
+use simulator::*;
+use tempfile::TempDir;
+use tokio::io::AsyncWriteExt;
+use tokio::process::{Child, Command};
+
+pub const STACK_ID_TAG: &str = "aws:cloudformation:stack-id";
+
+#[derive(Debug, PartialEq)]
+pub struct Output {
+    pub code: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Output {
+    pub async fn of(child: Child) -> Self {
+        let output = child.wait_with_output().await.unwrap();
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        Self { code: output.status.code().unwrap(), stdout: text(output.stdout), stderr: text(output.stderr) }
+    }
+
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout).unwrap_or_else(|_| panic!("not JSON: {self:#?}"))
+    }
+
+    #[track_caller]
+    pub fn text(&self, code: i32) -> &str {
+        assert_eq!((self.code, self.stderr.as_str()), (code, ""), "{}", self.stdout);
+        &self.stdout
+    }
+
+    #[track_caller]
+    pub fn assert_error(&self, causes: &[&str]) {
+        assert_eq!((self.code, self.stdout.as_str(), self.stderr.lines().count()), (2, "", 1), "{self:#?}");
+        assert!(causes.iter().all(|cause| self.stderr.contains(cause)), "{}", self.stderr);
+    }
+}
+
+/// A user's shell: an empty home, dummy credentials, and the simulator as the only endpoint.
+pub struct Shell {
+    sim: Simulator,
+    pub server: Server,
+    pub home: TempDir,
+}
+
+impl Shell {
+    pub async fn new(sim: &Simulator) -> Self {
+        let shell = Self { sim: sim.clone(), server: sim.serve().await, home: TempDir::new().unwrap() };
+        shell.save("config", "");
+        shell.save("credentials", "");
+        shell
+    }
+
+    pub fn save(&self, name: &str, contents: impl AsRef<[u8]>) {
+        std::fs::write(self.home.path().join(name), contents).unwrap();
+    }
+
+    pub fn command(&self, line: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_ecs-capacity"));
+        let home = self.home.path();
+        command.args(line.split_whitespace()).current_dir(home).kill_on_drop(true);
+        command.env_clear().envs(self.server.aws_environment()).env("HOME", home).env("COLUMNS", "80");
+        command.env("AWS_CONFIG_FILE", home.join("config"));
+        command.env("AWS_SHARED_CREDENTIALS_FILE", home.join("credentials"));
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+    }
+
+    pub async fn run(&self, line: &str) -> Output {
+        self.finish(&mut self.command(line), b"").await
+    }
+
+    /// Every run is checked for writes.
+    pub async fn finish(&self, command: &mut Command, input: &[u8]) -> Output {
+        tokio::time::resume();
+        let mut child = command.spawn().unwrap();
+        child.stdin.take().unwrap().write_all(input).await.unwrap();
+        let output = Output::of(child).await;
+        tokio::time::pause();
+        self.assert_no_writes();
+        output
+    }
+
+    pub fn assert_no_writes(&self) {
+        let is_read = |call: &Call| ["Describe", "List"].iter().any(|verb| call.operation.starts_with(verb));
+        let writes = self.sim.calls_where(|call| call.caller.invocation.is_none() && !is_read(call));
+        assert!(writes.is_empty(), "{writes:#?}");
+    }
+
+    pub async fn preview(&self, request: &Request, options: &str) -> Output {
+        self.save("event.json", self.sim.event(request.clone()).to_string());
+        self.run(&format!("preview event.json {options}")).await
+    }
+}
+
+/// Cluster `web`, and provider `blue` on `group`, which stack `test` made. Nothing is attached.
+pub fn cluster_with(group: GroupSpec) -> (Simulator, Vec<String>) {
+    let sim = crate::support::simulator();
+    let group = group.tag(STACK_ID_TAG, &sim.stack_id("test"));
+    let instances = sim.with(|world| {
+        world.add_cluster("web");
+        let instances = world.add_group(group);
+        world.add_provider(ProviderSpec::new("blue", "hosts"));
+        instances
+    });
+    (sim, instances)
+}
+
+pub fn hosts(instances: u32) -> GroupSpec {
+    GroupSpec::new("hosts", "web", instances)
+}
+
+/// Properties that attach one provider to `web`, as its default.
+pub fn attaching(provider: &str) -> Value {
+    json!({
+        "Cluster": "web",
+        "CapacityProviders": [provider],
+        "DefaultCapacityProviderStrategy": [{ "CapacityProvider": provider, "Weight": 1 }],
+    })
+}
+
+/// Gives the physical id.
+pub async fn deploy(sim: &Simulator, request: Request) -> String {
+    let answer = sim.ask(request).await;
+    assert!(answer.succeeded(), "{}", answer.reason);
+    sim.idle().await;
+    answer.physical_id
+}

@@ -1,0 +1,10 @@
+//! The real `ecs-capacity` against the simulator on a loopback port.
+
+mod errors;
+mod events;
+mod harness;
+mod requests;
+mod status;
+#[path = "../support/mod.rs"]
+mod support;
+mod teardown;

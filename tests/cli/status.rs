@@ -1,0 +1,155 @@
+//! `status`.
+
+use std::time::Duration;
+
+use aws_smithy_runtime_api::client::http::SharedHttpConnector;
+use cluster_capacity_providers::cli::{Observer, status};
+use insta::assert_snapshot;
+use serde_json::json;
+use simulator::*;
+use tokio::io::{AsyncBufReadExt, BufReader};
+
+use crate::harness::*;
+use crate::support::{sdk_config, simulator_with};
+
+#[tokio::test(start_paused = true)]
+async fn a_shared_cluster_shows_who_owns_what() {
+    let (sim, _) = cluster_with(hosts(3).sizes(1, 3, 6).protected());
+    sim.with(|world| {
+        world.add_group(GroupSpec::new("gpu-hosts", "web", 1));
+        world.add_provider(ProviderSpec::new("gpu", "gpu-hosts"));
+        world.attach("web", &["gpu"]);
+    });
+    deploy(&sim, Request::create(attaching("blue")).stack("platform")).await;
+    let theirs = json!({ "Cluster": "web", "CapacityProviders": ["gpu", "FARGATE"], "Adopt": true });
+    deploy(&sim, Request::create(theirs).stack("research")).await;
+    sim.with(|world| {
+        world.add_service(ServiceSpec::new("web", "api", 4));
+        world.add_service(ServiceSpec::new("web", "trainer", 1).on("gpu"));
+    });
+    let shell = Shell::new(&sim).await;
+    assert_snapshot!(shell.run("status web").await.text(0));
+    assert_snapshot!(shell.run("status web --json").await.text(0));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_stuck_native_stack_gets_a_next_step_for_each_obstacle() {
+    let (sim, instances) = cluster_with(hosts(3).sizes(2, 3, 6).protected());
+    sim.with(|world| {
+        world.attach("web", &["blue"]);
+        world.detach("web", "blue");
+        world.disconnect_agent(&instances[0]);
+        world.add_instance(Some("web"));
+        world.add_managed_instances_provider("managed", "web", 1);
+        world.run_task(TaskSpec::new("web", "report").on_instance(&instances[1]));
+    });
+    assert_snapshot!(Shell::new(&sim).await.run("status web").await.text(0));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_name_an_arn_and_a_batch_environment_mean_the_same_cluster() {
+    let sim = crate::support::simulator();
+    let environment = sim.with(|world| world.add_compute_environment("jobs", "jobs_Batch_1", false));
+    let shell = Shell::new(&sim).await;
+    let by_name = shell.run("status jobs_Batch_1").await;
+    assert!(by_name.text(0).contains("Nothing blocks deleting the cluster"));
+    for arn in [sim.params().ecs_arn("cluster", "jobs_Batch_1"), environment] {
+        assert_eq!(shell.run(&format!("status {arn}")).await, by_name);
+    }
+}
+
+/// A Delete that has been waiting a minute for one task of this family.
+async fn stuck_drain(family: &str) -> (Simulator, TaskId) {
+    let (sim, _) = cluster_with(hosts(3));
+    let id = deploy(&sim, Request::create(attaching("blue"))).await;
+    let task = sim.with(|world| world.run_task(TaskSpec::new("web", family)));
+    sim.send(Request::delete(&id, attaching("blue")));
+    tokio::time::sleep(Duration::from_secs(60)).await;
+    (sim, task)
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_drain_shows_what_it_waits_for() {
+    let (sim, _) = stuck_drain("report").await;
+    let output = Shell::new(&sim).await.run("status web").await;
+    // The second at which the drain begins is not this test's business.
+    let without_time = |line: &str| {
+        line.find("2027-01-01T00:").map_or(line.to_owned(), |at| format!("{}[time]", &line[..at]))
+    };
+    assert_snapshot!(output.text(0).lines().map(without_time).collect::<Vec<_>>().join("\n"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn text_from_aws_cannot_drive_the_terminal() {
+    let (sim, _) = stuck_drain("a\u{1b}[2J\u{9b}\u{7}\rb").await;
+    let shell = Shell::new(&sim).await;
+    for line in ["status web", "status web --json", "preview-delete web --stack test"] {
+        let output = shell.run(line).await;
+        assert!(output.stdout.contains("a\\u001b[2J\\u009b"), "{output:?}");
+        assert!(!output.stdout.chars().any(|c| c.is_control() && c != '\n'), "{output:?}");
+    }
+}
+
+#[tokio::test]
+async fn watch_follows_a_drain_to_its_end() {
+    let sim = simulator_with(1, Params::quick(), Switches::default());
+    sim.with(|world| {
+        world.add_cluster("web");
+        world.add_group(hosts(2));
+        world.add_provider(ProviderSpec::new("blue", "hosts"));
+    });
+    let id = deploy(&sim, Request::create(attaching("blue"))).await;
+    let task = sim.with(|world| world.run_task(TaskSpec::new("web", "report")));
+    let shell = Shell::new(&sim).await;
+    sim.send(Request::delete(&id, attaching("blue")));
+    let is_draining = |world: &mut World| world.registered_in("web").all(|it| it.status == Status::Draining);
+    assert!(sim.wait_until(Duration::from_secs(600), is_draining).await);
+
+    let mut child = shell.command("status web --watch --json").spawn().unwrap();
+    let mut progress = BufReader::new(child.stderr.take().unwrap()).lines();
+    assert_eq!(progress.next_line().await.unwrap().unwrap(), "1 of 2 instances empty; waiting for 1 task");
+    sim.with(|world| world.stop_task(task));
+    let output = Output::of(child).await;
+    assert_eq!((output.code, &output.json()["registered"]["total"]), (0, &json!(0)));
+    assert!(sim.cluster("web").providers.is_empty());
+    shell.assert_no_writes();
+}
+
+#[tokio::test(start_paused = true)]
+async fn watch_returns_at_once_when_nothing_drains() {
+    let output = Shell::new(&cluster_with(hosts(1)).0).await.run("status web --watch").await;
+    assert_eq!((output.code, output.stderr.as_str()), (0, "No drain is under way.\n"));
+}
+
+/// In process, so that the time is simulated.
+#[tokio::test(start_paused = true)]
+async fn five_thousand_instances_are_summed_up_at_the_pace_of_the_rate_budget() {
+    let (sim, _) = cluster_with(hosts(5000));
+    sim.with(|world| {
+        world.attach("web", &["blue"]);
+        for number in 0..100 {
+            world.add_service(ServiceSpec::new("web", &format!("service-{number}"), 100).on("blue"));
+        }
+    });
+    let mut observer = Observer::new(sdk_config("us-east-1"), SharedHttpConnector::new(sim.clone())).unwrap();
+    let started = sim.elapsed();
+    let text = status::read(&mut observer, "web").await.unwrap().to_string();
+    let took = (sim.elapsed() - started).as_secs_f64();
+    assert!(text.contains("5000 instances (5000 active) with 10000 tasks"), "{text}");
+    assert!(text.lines().count() < 30, "{text}");
+
+    // The budget is half of each of AWS's limits, and the slowest bucket sets the pace.
+    let calls = sim.calls();
+    let need = |(bucket, rate): (Bucket, Rate)| {
+        let made = calls.iter().filter(|call| call.bucket == Some(bucket)).count() as f64;
+        (made - rate.burst / 2.0) / (rate.refill_per_second / 2.0)
+    };
+    let needed = sim.params().rates.into_iter().map(need).fold(0.0, f64::max);
+    println!(
+        "{} calls took {took:.2} s, and need {needed:.2} s; {} lines",
+        calls.len(),
+        text.lines().count()
+    );
+    assert!(calls.len() <= 114 && calls.iter().all(Call::applied));
+    assert!(took <= 1.2 * needed, "{took} s, where the calls need {needed} s");
+}

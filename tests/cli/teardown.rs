@@ -1,0 +1,333 @@
+//! For each teardown, the preview says what the Delete then does.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use insta::assert_snapshot;
+use serde_json::{Value, json};
+use simulator::*;
+
+use crate::harness::*;
+use crate::support::{PROVIDERS, SERVICE_STRATEGY, SETTINGS};
+
+const MINUTE: Duration = Duration::from_secs(60);
+
+struct Teardown {
+    sim: Simulator,
+    instances: Vec<String>,
+    shell: Shell,
+    delete: Request,
+}
+
+/// What a Delete does, or is said to do.
+#[derive(Debug, Default, PartialEq)]
+struct Effects {
+    terminated: u64,
+    stopped_tasks: u64,
+    detached: BTreeSet<String>,
+    changes_default: bool,
+}
+
+impl Effects {
+    fn foreseen(preview: &Value) -> Self {
+        let mut effects = Self::default();
+        for change in preview["requests"][0]["changes"].as_array().unwrap() {
+            match change["action"].as_str().unwrap() {
+                "terminate" => effects.terminated += change["instances"].as_u64().unwrap(),
+                "stop-tasks" => effects.stopped_tasks += change["tasks"].as_u64().unwrap(),
+                "detach" => effects.detached.extend(change["provider"].as_str().map(String::from)),
+                "set-default" => effects.changes_default = true,
+                _ => {}
+            }
+        }
+        effects
+    }
+}
+
+impl Teardown {
+    async fn of(group: GroupSpec) -> Self {
+        Self::with_options(group, json!({})).await
+    }
+
+    async fn with_options(group: GroupSpec, options: Value) -> Self {
+        let (sim, instances) = cluster_with(group);
+        let mut properties = attaching("blue");
+        properties.as_object_mut().unwrap().extend(options.as_object().unwrap().clone());
+        let id = deploy(&sim, Request::create(properties.clone())).await;
+        Self { shell: Shell::new(&sim).await, sim, instances, delete: Request::delete(&id, properties) }
+    }
+
+    async fn text(&self) -> Output {
+        self.shell.run("preview-delete web --stack test").await
+    }
+
+    /// The preview from claims alone, which must be the same as that from the event.
+    async fn preview(&self, code: i32) -> Value {
+        let from_claims = self.shell.run("preview-delete web --stack test --json").await;
+        from_claims.text(code);
+        let (from_claims, from_event) = (from_claims.json(), self.preview_event(code).await);
+        for field in ["verdict", "changes", "blockers", "notes"] {
+            assert_eq!(from_claims["requests"][0][field], from_event["requests"][0][field]);
+        }
+        from_claims
+    }
+
+    async fn preview_event(&self, code: i32) -> Value {
+        let output = self.shell.preview(&self.delete, "--json").await;
+        output.text(code);
+        output.json()
+    }
+
+    async fn delete(&self) -> (Answer, Effects) {
+        let (cluster, instances) = (self.sim.cluster("web"), self.sim.instances_of("hosts"));
+        let answer = self.sim.ask(self.delete.clone()).await;
+        let after = self.sim.cluster("web");
+        let is_gone = |it: &&Instance| self.sim.instance(&it.id).lifecycle == Lifecycle::Terminated;
+        let effects = Effects {
+            terminated: instances.iter().filter(is_gone).count() as u64,
+            stopped_tasks: self.sim.count("StopTask") as u64,
+            detached: cluster.providers.into_iter().filter(|name| !after.has(name)).collect(),
+            changes_default: cluster.default_strategy != after.default_strategy,
+        };
+        (answer, effects)
+    }
+
+    async fn assert_succeeds_as(&self, preview: &Value, terminated: u64) {
+        let (answer, effects) = self.delete().await;
+        assert!(answer.succeeded(), "{}", answer.reason);
+        assert_eq!(Effects::foreseen(preview), effects);
+        assert_eq!(effects.terminated, terminated);
+        for note in preview["requests"][0]["notes"].as_array().unwrap() {
+            assert!(answer.reason.contains(note.as_str().unwrap()), "{note} is not in {}", answer.reason);
+        }
+    }
+
+    async fn assert_success_is_foreseen(&self, terminated: u64) {
+        self.assert_succeeds_as(&self.preview(0).await, terminated).await;
+    }
+
+    /// `skip` is how many of the preview's blockers are in words of its own.
+    async fn assert_fails_as(&self, preview: &Value, skip: usize) {
+        let (answer, effects) = self.delete().await;
+        assert_eq!((answer.status, effects), (AnswerStatus::Failed, Effects::default()));
+        let blockers = &preview["requests"][0]["blockers"].as_array().unwrap()[skip..];
+        assert!(!blockers.is_empty());
+        for message in blockers.iter().map(|blocker| blocker["message"].as_str().unwrap()) {
+            assert!(answer.reason.contains(message), "{message} is not in {}", answer.reason);
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_group_with_a_minimum_is_emptied() {
+    let it = Teardown::of(hosts(2).sizes(2, 2, 4)).await;
+    assert_snapshot!(it.text().await.text(0));
+    it.assert_success_is_foreseen(2).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_protected_instance_with_a_daemon_is_terminated() {
+    let it = Teardown::of(hosts(1).protected()).await;
+    it.sim.with(|world| world.add_service(ServiceSpec::daemon("web", "logs")));
+    it.assert_success_is_foreseen(1).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_provider_detached_by_hand_is_still_emptied() {
+    let it = Teardown::of(hosts(2).protected()).await;
+    it.sim.with(|world| world.detach("web", "blue"));
+    tokio::time::sleep(MINUTE).await;
+    it.assert_success_is_foreseen(2).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_instance_held_by_hooks_is_released() {
+    let it = Teardown::of(hosts(2).hook("save-logs", 5 * MINUTE)).await;
+    it.sim.with(|world| world.terminate(&it.instances[0]));
+    it.assert_success_is_foreseen(2).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_task_that_is_stopping_is_waited_for() {
+    let it = Teardown::of(hosts(1)).await;
+    it.sim.with(|world| {
+        let task = world.run_task(TaskSpec::new("web", "report").stop_time(2 * MINUTE));
+        world.stop_task(task);
+    });
+    it.assert_success_is_foreseen(1).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_task_that_never_ends_is_named_and_fails_the_delete() {
+    let it = Teardown::of(hosts(2)).await;
+    it.sim.with(|world| world.run_task(TaskSpec::new("web", "report")));
+    assert_snapshot!(it.text().await.text(3));
+    it.assert_fails_as(&it.preview(3).await, 1).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_task_that_ends_in_25_minutes_gives_the_best_case() {
+    let it = Teardown::of(hosts(2)).await;
+    it.sim.with(|world| world.run_task(TaskSpec::new("web", "report").runs_for(25 * MINUTE)));
+    it.assert_succeeds_as(&it.preview(3).await, 2).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_event_that_allows_stopping_tasks_says_how_many() {
+    let it =
+        Teardown::with_options(hosts(2), json!({ "OnDrainTimeout": "StopTasks", "DrainTimeout": 60 })).await;
+    it.sim.with(|world| world.run_task(TaskSpec::new("web", "report")));
+    let preview = it.preview_event(0).await;
+    assert_eq!(Effects::foreseen(&preview).stopped_tasks, 1);
+    it.assert_succeeds_as(&preview, 2).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_service_that_is_being_deleted_is_waited_for() {
+    let it = Teardown::of(hosts(2)).await;
+    it.sim.with(|world| {
+        world.add_service(ServiceSpec::new("web", "api", 2).on("blue").stop_time(3 * MINUTE));
+        world.delete_service("web", "api");
+    });
+    it.assert_success_is_foreseen(2).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_service_that_names_the_provider_refuses() {
+    let it = Teardown::of(hosts(2)).await;
+    it.sim.with(|world| world.add_service(ServiceSpec::new("web", "api", 2).on("blue")));
+    assert_snapshot!(it.text().await.text(1));
+    it.assert_fails_as(&it.preview(1).await, 0).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_service_with_nowhere_else_to_run_refuses() {
+    let it = Teardown::of(hosts(2)).await;
+    it.sim.with(|world| world.add_service(ServiceSpec::new("web", "api", 2).launch_type(LaunchType::Ec2)));
+    it.assert_fails_as(&it.preview(1).await, 0).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_service_with_somewhere_else_to_run_moves() {
+    let it = Teardown::of(hosts(2)).await;
+    it.sim.with(|world| {
+        world.add_service(ServiceSpec::new("web", "api", 2).launch_type(LaunchType::Ec2));
+        world.add_instance(Some("web"));
+    });
+    let preview = it.preview(0).await;
+    assert_eq!(preview["assumptions"], json!(["other instances have room for these services: api"]));
+    it.assert_succeeds_as(&preview, 2).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_fleet_whose_tasks_the_function_only_counts_is_foreseen_too() {
+    let it = Teardown::of(hosts(6).slots(100)).await;
+    it.sim.with(|world| {
+        world.add_service(ServiceSpec::new("web", "api", 600).launch_type(LaunchType::Ec2));
+        world.add_service(ServiceSpec::daemon("web", "logs"));
+        world.add_group(GroupSpec::new("spare", "web", 6).slots(100));
+    });
+    it.assert_success_is_foreseen(6).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn attachments_that_take_a_minute_to_settle_are_waited_for() {
+    let it = Teardown::of(hosts(0)).await;
+    it.sim.with(|world| world.make_busy("web", MINUTE));
+    it.assert_success_is_foreseen(0).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn standby_a_warm_pool_a_lost_agent_and_a_suspended_terminate_do_not_defeat_it() {
+    let it = Teardown::of(hosts(3).warm_pool(2, Some(2)).suspended("Terminate")).await;
+    it.sim.with(|world| {
+        world.enter_standby(&it.instances[0]);
+        world.disconnect_agent(&it.instances[1]);
+    });
+    it.assert_success_is_foreseen(5).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn instances_that_never_registered_go_with_the_stack_that_made_their_group() {
+    Teardown::of(hosts(2).never_registering()).await.assert_success_is_foreseen(2).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_group_that_serves_another_cluster_is_only_detached() {
+    let it = Teardown::of(hosts(2)).await;
+    it.sim.with(|world| {
+        world.add_cluster("other");
+        world.register_in(&it.instances[0], "other");
+    });
+    it.assert_success_is_foreseen(0).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn on_delete_is_read_from_the_claim() {
+    for choice in ["Retain", "Detach"] {
+        Teardown::with_options(hosts(2), json!({ "OnDelete": choice }))
+            .await
+            .assert_success_is_foreseen(0)
+            .await;
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn detaching_under_a_standalone_task_is_for_ecs_to_decide() {
+    let it = Teardown::with_options(hosts(1), json!({ "OnDelete": "Detach" })).await;
+    it.sim.with(|world| world.run_task(TaskSpec::new("web", "report").on("blue")));
+    assert_eq!(it.preview(3).await["requests"][0]["blockers"][0]["kind"], "may-be-in-use");
+    assert_eq!(it.delete().await.0.status, AnswerStatus::Failed);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_delete_that_failed_can_be_previewed_again() {
+    let it = Teardown::of(hosts(2)).await;
+    it.sim.with(|world| world.add_service(ServiceSpec::new("web", "api", 2).on("blue")));
+    assert_eq!(it.delete().await.0.status, AnswerStatus::Failed);
+    it.sim.with(|world| world.delete_service("web", "api"));
+    it.assert_success_is_foreseen(2).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn of_two_resources_that_hold_one_provider_the_last_retires_it() {
+    let it = Teardown::of(hosts(2)).await;
+    deploy(&it.sim, Request::create(attaching("blue")).logical_id("Twin")).await;
+    let preview = it.shell.run("preview-delete web --stack test --json").await.json();
+    assert_eq!(preview["requests"][0]["changes"], json!([]));
+    let terminate = json!({ "action": "terminate", "group": "hosts", "instances": 2 });
+    assert!(preview["requests"][1]["changes"].as_array().unwrap().contains(&terminate), "{preview:#}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_stack_with_all_three_types_and_a_service_of_its_own() {
+    let sim = crate::support::simulator();
+    sim.with(|world| {
+        world.add_cluster("web");
+        world.add_instance(Some("web"));
+        world.add_service(ServiceSpec::new("web", "legacy", 1));
+    });
+    let template = Template::new()
+        .group("Group", hosts(2))
+        .provider("Provider", ProviderSpec::new("blue", "hosts").managed_scaling(100))
+        .custom("Providers", PROVIDERS, attaching("blue"))
+        .custom(
+            "Tuning",
+            SETTINGS,
+            json!({ "CapacityProvider": "blue", "ManagedScaling": { "TargetCapacity": 80 } }),
+        )
+        .service("Api", ServiceSpec::new("web", "api", 2).on("blue"))
+        .depends_on(&["Providers"])
+        .custom("Steering", SERVICE_STRATEGY, json!({ "Cluster": "web", "Service": "legacy" }))
+        .depends_on(&["Providers"]);
+    let stack = sim.stack("team");
+    stack.create(&template).await.expect(StackStatus::CreateComplete);
+    let shell = Shell::new(&sim).await;
+
+    let by_name = shell.run("preview-delete web --stack team").await;
+    assert_snapshot!(by_name.text(0));
+    assert_eq!(shell.run(&format!("preview-delete web --stack {}", stack.id())).await, by_name);
+    stack.delete().await.expect(StackStatus::DeleteComplete);
+    assert_eq!(sim.service("web", "legacy").launch_type(), Some(LaunchType::Ec2));
+    assert_eq!((sim.registered_in("web").len(), sim.cluster("web").providers.len()), (1, 0));
+}
