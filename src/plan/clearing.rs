@@ -3,13 +3,14 @@
 use std::collections::BTreeSet;
 use std::time::{Duration, SystemTime};
 
+use super::departure::Removal;
 use super::drain::{Drain, Load};
 use super::edits::require_room;
 use super::fate::Fates;
 use super::fleet::Fleet;
 use super::rollout::Rollouts;
 use super::terminate::Termination;
-use super::vetoes::{self, Patience};
+use super::vetoes::{self, LONG_WAIT, Patience, SHORT_WAIT};
 use super::{Context, Gate, act, restore};
 use crate::model::action::Action;
 use crate::model::drain_record::DrainRecord;
@@ -37,9 +38,11 @@ pub struct Clearing {
 }
 
 impl Clearing {
-    pub fn new(me: Context) -> Self {
+    pub fn new(me: Context, removal: &Removal) -> Self {
+        // During an Update the stack's own services are waiting for us, so they won't change.
+        let longest_wait = if matches!(removal, Removal::Reversal { .. }) { SHORT_WAIT } else { LONG_WAIT };
         Self {
-            patience: Patience::new(&me),
+            patience: Patience::new(&me, longest_wait),
             rollouts: Rollouts(me.deployments.clone()),
             me,
             drain: Drain::default(),

@@ -41,7 +41,7 @@ impl Retire {
         let in_id = removal.generation_target().map(|name| ClusterRef::Name(name.to_owned()));
         Self {
             cluster: in_id.or_else(|| properties.target.clone()),
-            clearing: Clearing::new(me.clone()),
+            clearing: Clearing::new(me.clone(), &removal),
             me,
             removal,
             properties,

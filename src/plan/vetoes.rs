@@ -69,19 +69,21 @@ pub fn review<'w>(
 /// How long the present vetoes have stood.
 pub struct Patience {
     since: Option<SystemTime>,
+    longest: Duration,
 }
 
 impl Patience {
     /// A veto that an invocation meets at once may have stood through the invocations before it.
-    pub fn new(me: &Context) -> Self {
-        Self { since: Some(me.schedule.started) }
+    pub fn new(me: &Context, longest: Duration) -> Self {
+        Self { since: Some(me.schedule.started), longest }
     }
 
-    pub fn enforce(&mut self, vetoes: Vec<Objection>, me: &Context, now: SystemTime) -> Gate {
+    pub fn enforce(&mut self, mut vetoes: Vec<Objection>, me: &Context, now: SystemTime) -> Gate {
         if vetoes.is_empty() {
             self.since = None;
             return Ok(());
         }
+        vetoes.iter_mut().for_each(|veto| veto.patience = veto.patience.min(self.longest));
         raise(vetoes, *self.since.get_or_insert(now), me, now)
     }
 }

@@ -271,6 +271,7 @@ impl History {
 
     async fn remove(&self, stack: &Stack) {
         self.tell(stack, "delete, with no faults");
+        self.repeat_abandoned_deletes(stack).await;
         let outcome = stack.delete().await;
         self.conclude(stack, &outcome);
         if outcome.status != StackStatus::DeleteComplete {
@@ -279,6 +280,23 @@ impl History {
                 stack.name(),
                 outcome.failures()
             ));
+        }
+    }
+
+    /// CloudFormation forgets a removed resource after three failed Deletes. An operator would finish those.
+    async fn repeat_abandoned_deletes(&self, stack: &Stack) {
+        let requests =
+            self.sim.requests().into_iter().filter(|request| request.event["StackId"] == stack.id());
+        let text = |event: &Value, field: &str| event[field].as_str().unwrap().to_owned();
+        let latest: BTreeMap<_, _> =
+            requests.map(|request| (text(&request.event, "LogicalResourceId"), request)).collect();
+        for (logical_id, request) in latest {
+            if stack.physical_id(&logical_id).is_none() && !request.answer().await.succeeded() {
+                self.count("abandoned deletes repeated", 1);
+                let mut event = request.event.clone();
+                event["RequestId"] = format!("{}-again", text(&event, "RequestId")).into();
+                self.sim.send_event(event).answer().await;
+            }
         }
     }
 
