@@ -28,6 +28,8 @@ pub enum Blocker {
     TooManyProviders { cluster: String, total: usize },
     #[error("a later request for this resource has taken over, so this one stopped")]
     Superseded,
+    #[error("waiting to see whether the cancelled Create has claimed anything")]
+    CancelledCreate,
 
     // Ownership.
     #[error("{what} is owned by stack {stack}: set Adopt to true to take it over")]

@@ -44,6 +44,17 @@ pub enum Origin {
     Adopted,
 }
 
+/// What kind of request made a claim.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Display, EnumString)]
+#[strum(serialize_all = "lowercase")]
+pub enum Occasion {
+    /// The resource's first Create, so a Delete with an invented id is meant for it.
+    First,
+    /// An Update back to this generation. Once it has rewritten the claim, nothing else says so.
+    Rollback,
+    Later,
+}
+
 /// What an Update leaves on the generation that it replaces. That generation's Delete carries only
 /// the old properties, and needs these from the new ones.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -62,8 +73,7 @@ pub struct Claim {
     pub time: SystemTime,
     /// The Create or Update that made it.
     pub request: Digest,
-    /// Made by the resource's first Create, so a Delete with an invented id is meant for it.
-    pub is_first: bool,
+    pub occasion: Occasion,
     pub origin: Origin,
     /// Each takeover ranks one higher. The stack with the highest rank is the owner.
     pub rank: u16,
@@ -77,7 +87,6 @@ pub struct Claim {
     pub found: Option<String>,
 }
 
-const FIRST: [&str; 2] = ["later", "first"];
 const MOVE: [&str; 2] = ["stay", "move"];
 
 impl Claim {
@@ -93,7 +102,7 @@ impl Claim {
             self.state.to_string(),
             tags::write_time(self.time),
             self.request.to_string(),
-            tags::write_flag(self.is_first, FIRST),
+            self.occasion.to_string(),
             self.origin.to_string(),
             self.rank.to_string(),
             self.cluster.to_string(),
@@ -110,7 +119,7 @@ impl Claim {
 
     fn parse(on: &Tagged, key: &str, ids: &str) -> Option<Self> {
         let [stack, resource, generation] = ids.split(':').collect::<Vec<_>>()[..] else { return None };
-        let [state, time, request, first, origin, rank, cluster, on_delete, successor, stack_name] =
+        let [state, time, request, occasion, origin, rank, cluster, on_delete, successor, stack_name] =
             tags::words(&on.tags[key])?[..]
         else {
             return None;
@@ -121,7 +130,7 @@ impl Claim {
             state: state.parse().ok()?,
             time: tags::read_time(time)?,
             request: request.parse().ok()?,
-            is_first: tags::read_flag(first, FIRST)?,
+            occasion: occasion.parse().ok()?,
             origin: origin.parse().ok()?,
             rank: rank.parse().ok()?,
             cluster: cluster.parse().ok()?,

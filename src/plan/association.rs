@@ -176,6 +176,10 @@ impl Association {
         }
     }
 
+    pub fn has_intent(&self) -> bool {
+        self.key.is_some()
+    }
+
     pub fn withdraw(&mut self) -> Vec<Action> {
         self.key = None;
         let keys: Vec<_> = self.to_remove.iter().cloned().collect();

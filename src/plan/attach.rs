@@ -8,13 +8,13 @@ use super::edits::{Edits, require_room};
 use super::foresight::foresee;
 use super::grant::{Application, Course, Grant};
 use super::objection::{Objection, raise};
-use super::ownership::{Claimant, Contests, Tenure, is_first_request, require_latest};
+use super::ownership::{Claimant, Contests, Tenure, is_rolled_back_to, occasion_of_create, require_latest};
 use super::retire::Retire;
 use super::scope::Scope;
 use super::{Context, Gate, Job, Outcome, act, cluster, fail, restore};
 use crate::model::action::Action;
 use crate::model::blocker::Blocker;
-use crate::model::claim::{Claim, Claims, State, Subject};
+use crate::model::claim::{Claims, Occasion, Subject};
 use crate::model::fault::Fault;
 use crate::model::id::{Digest, Generation};
 use crate::model::resources::{Attachments, Cluster};
@@ -34,13 +34,11 @@ pub struct Attach {
     tenure: Tenure,
     contests: Contests,
     association: Association,
-    has_tagged: bool,
 }
 
 impl Attach {
     pub fn new(me: Context, cluster: ClusterRef, spec: ProvidersSpec, previous: Option<Previous>) -> Self {
         Self {
-            has_tagged: me.is_continuation,
             me,
             cluster,
             spec,
@@ -105,7 +103,7 @@ impl Attach {
         };
         let mut own =
             holdings.iter().filter(lasting).filter_map(|claims| claims.of_generation(generation.digest));
-        self.tenure.require_unbroken(own.any(|claim| claim.is_held() && claim.request == me.request))?;
+        self.tenure.require_unbroken(own.any(|claim| claim.is_held() && claim.request == me.request), now)?;
         if self.is_rollback(generation, holdings) {
             self.course = Course::Rollback;
         }
@@ -117,7 +115,11 @@ impl Attach {
                 cluster: Digest::of([cluster.name()]),
                 adopt: self.spec.adopt,
                 on_delete: self.spec.on_delete,
-                is_first: self.previous.is_none() && is_first_request(holdings, me),
+                occasion: match self.course {
+                    _ if self.previous.is_none() => occasion_of_create(holdings, me),
+                    Course::Rollback => Occasion::Rollback,
+                    Course::Forward | Course::Reversal => Occasion::Later,
+                },
             },
             spec: &self.spec,
             previous: self.previous.as_ref(),
@@ -134,12 +136,9 @@ impl Attach {
         }
         raise(objections, me.schedule.started, me, now)?;
         if !edits.is_empty() {
-            let needs_intent = !grant.wish.is_met(cluster);
-            if let new_keys @ 1.. = edits.new_keys_on(&cluster.tagged) {
-                require_room(&cluster.tagged, new_keys + usize::from(needs_intent), now)?;
-            } else if needs_intent && !self.has_tagged {
-                require_room(&cluster.tagged, 1, now)?;
-            }
+            // No claim is written unless the intent that must follow it fits too.
+            let intents = usize::from(!grant.wish.is_met(cluster) && !self.association.has_intent());
+            require_room(&cluster.tagged, edits.new_keys_on(&cluster.tagged) + intents, now)?;
             act([edits.actions(now)?, self.association.announce(&grant.wish, cluster, me, now)])?;
         }
         Ok(grant)
@@ -170,11 +169,10 @@ impl Attach {
 
     fn is_rollback(&self, generation: &Generation, holdings: &[Claims]) -> bool {
         let Some(given) = self.given().filter(|given| *given != generation) else { return false };
-        // The second form is the first, once this request has rewritten the claims.
-        holdings.iter().flat_map(|claims| &claims.all).any(|claim| {
-            let link = claim.successor.map(|next| (claim.state, claim.generation, next.generation));
-            link == Some((State::Held, generation.digest, given.digest))
-                || link == Some((State::Undoing, given.digest, generation.digest))
+        let own = holdings.iter().filter_map(|claims| claims.of_generation(generation.digest));
+        own.filter(|claim| claim.is_held()).any(|claim| {
+            claim.successor.is_some_and(|next| next.generation == given.digest)
+                || is_rolled_back_to(claim, &self.me)
         })
     }
 
@@ -213,37 +211,18 @@ impl Job for Attach {
         self.association.tidy(step)
     }
 
-    /// A failed Update's generation must hold nothing, in case no rollback follows. A failed Create
-    /// is left to its Delete.
+    /// Other claims stay, for the rollback to retire. A failure proves nothing about them, because a
+    /// twin delivery may have succeeded.
     fn undo(&mut self, world: &Snapshot, now: SystemTime) -> Gate {
-        let Some(generation) = self.generation.clone() else { return Ok(()) };
-        let is_new = self.has_tagged
-            && self.course == Course::Forward
-            && self.given().is_some_and(|id| *id != generation);
-        if !is_new && self.contests.is_empty() {
+        let (ClusterRef::Name(name), false) = (&self.cluster, self.contests.is_empty()) else {
             return Ok(());
-        }
-        let Some(cluster) = world.cluster(&generation.target)? else { return Ok(()) };
+        };
+        let Some(cluster) = world.cluster(name)? else { return Ok(()) };
         let holdings = self.holdings(world, cluster, now)?;
-        self.contests.back_off(&holdings, now)?;
-        if !is_new || require_latest(&holdings, &self.me).is_err() {
-            return Ok(());
-        }
-        let mut edits = Edits::default();
-        for claims in &holdings {
-            for claim in claims.held() {
-                if claim.generation == generation.digest {
-                    edits.put(claims, &Claim { state: State::Undoing, ..claim.clone() });
-                } else if claim.successor.is_some_and(|next| next.generation == generation.digest) {
-                    edits.put(claims, &Claim { successor: None, ..claim.clone() });
-                }
-            }
-        }
-        edits.apply(now)
+        self.contests.back_off(&holdings, now)
     }
 
     fn record(&mut self, action: &Action, fault: Option<&Fault>) {
-        self.has_tagged |= matches!(action, Action::Tag { .. });
         self.association.record(action, fault);
     }
 

@@ -4,15 +4,18 @@ use std::collections::BTreeSet;
 use std::time::{Duration, SystemTime};
 
 use super::edits::Edits;
-use super::ownership::Tenure;
+
 use super::{Context, Gate, act, wait};
 use crate::model::blocker::Blocker;
-use crate::model::claim::{Claim, Claims, State};
+use crate::model::claim::{Claim, Claims, Occasion, State};
 use crate::model::id::{Digest, Generation, PhysicalId};
 use crate::model::spec::{OnDelete, Previous};
 
 /// How long a former owner waits for a stack that took over and is leaving too.
 const TIME_TO_HAND_BACK: Duration = Duration::from_secs(120);
+
+/// A cancelled Create keeps running. This is how long it gets to write its first claim.
+const TIME_TO_CLAIM: Duration = Duration::from_secs(15);
 
 #[derive(Debug, Clone)]
 pub enum Removal {
@@ -51,9 +54,9 @@ impl Removal {
         previous: Previous<Target, Spec>,
         generation: &Generation,
         target: &Target,
-        tenure: &Tenure,
+        is_rollback: bool,
     ) -> Option<(Self, Target)> {
-        let is_going_back = previous.old.is_valid() && (previous.is(generation) || tenure.has_returned);
+        let is_going_back = previous.old.is_valid() && (previous.is(generation) || is_rollback);
         let left = previous.old.target.filter(|old| is_going_back && old != target)?;
         Some((Self::Reversal { kept: generation.digest }, left))
     }
@@ -68,7 +71,7 @@ impl Removal {
         match self {
             Self::Delete(Some(PhysicalId::Generation(generation))) => claim.generation == generation.digest,
             Self::Delete(Some(PhysicalId::FailedCreate { request })) => claim.request == *request,
-            Self::Delete(None) => claim.is_first && is_described != Some(false),
+            Self::Delete(None) => claim.occasion == Occasion::First && is_described != Some(false),
             Self::Reversal { kept } => {
                 claim.generation != *kept && is_described == Some(true) && claim.state != State::Leaving
             }
@@ -116,6 +119,10 @@ impl Removal {
         }
         act([marks.actions(now)?, reinstated.actions(now)?])?;
         me.await_fresh_reads(now)?;
+        let may_yet_claim = matches!(self, Self::Delete(None)) && described.is_some() && named.is_empty();
+        if may_yet_claim && !me.schedule.has_waited(me.schedule.started, TIME_TO_CLAIM, now) {
+            wait([Blocker::CancelledCreate])?;
+        }
 
         let mut all = generations.clone();
         if staying.is_empty() && matches!(self, Self::Delete(_)) {

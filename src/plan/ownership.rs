@@ -7,11 +7,12 @@ use std::time::{Duration, SystemTime};
 
 use super::edits::Edits;
 use super::objection::Objection;
-use super::{Context, Gate, fail};
+use super::{Context, Gate, fail, wait};
 use crate::model::blocker::Blocker;
-use crate::model::claim::{Claim, Claims, Origin, State};
+use crate::model::claim::{Claim, Claims, Occasion, Origin, State};
 use crate::model::id::{Digest, Generation, stack_name};
-use crate::model::spec::OnDelete;
+use crate::model::schedule::STALENESS;
+use crate::model::spec::{OnDelete, Previous};
 
 /// How long the earlier of two claimants waits for the later one to back off.
 const TIME_TO_BACK_OFF: Duration = Duration::from_secs(30);
@@ -39,7 +40,7 @@ pub struct Claimant<'a> {
     pub cluster: Digest,
     pub adopt: bool,
     pub on_delete: Option<OnDelete>,
-    pub is_first: bool,
+    pub occasion: Occasion,
 }
 
 /// Stops a request that is older than one of its resource's claims.
@@ -49,29 +50,36 @@ pub fn require_latest(holdings: &[Claims], me: &Context) -> Gate {
     if is_superseded { fail(Blocker::Superseded) } else { Ok(()) }
 }
 
-/// Whether a Create finds no sign of an earlier request for its resource.
-pub fn is_first_request(holdings: &[Claims], me: &Context) -> bool {
+/// A Create is the first if it finds no sign of an earlier request for its resource.
+pub fn occasion_of_create(holdings: &[Claims], me: &Context) -> Occasion {
     let mut claims = holdings.iter().flat_map(|claims| claims.of(me.holder));
-    claims.all(|claim| claim.request == me.request && claim.is_first)
+    let is_first = claims.all(|claim| claim.request == me.request && claim.occasion == Occasion::First);
+    if is_first { Occasion::First } else { Occasion::Later }
+}
+
+/// Whether this very request has written `claim` as a rollback.
+pub fn is_rolled_back_to(claim: &Claim, me: &Context) -> bool {
+    claim.request == me.request && claim.occasion == Occasion::Rollback
 }
 
 /// Notices a Delete that ran from start to end while a cancelled Create was still working. It
 /// leaves no claim to compare times with.
 #[derive(Default)]
 pub struct Tenure {
-    has_held: bool,
-    /// An earlier request's claim on this generation was still held. For an Update that changes the
-    /// id, that makes it a rollback.
-    pub has_returned: bool,
+    held_since: Option<SystemTime>,
 }
 
 impl Tenure {
-    pub fn require_unbroken(&mut self, is_holding: bool) -> Gate {
-        if self.has_held && !is_holding {
-            return fail(Blocker::Superseded);
+    pub fn require_unbroken(&mut self, is_holding: bool, now: SystemTime) -> Gate {
+        match self.held_since {
+            // A claim that a twin delivery has just written can show in one read, and not in the next.
+            Some(since) if !is_holding && now < since + STALENESS => wait([Blocker::StaleReads]),
+            Some(_) if !is_holding => fail(Blocker::Superseded),
+            since => {
+                self.held_since = since.or(is_holding.then_some(now));
+                Ok(())
+            }
         }
-        self.has_held = is_holding;
-        Ok(())
     }
 }
 
@@ -147,7 +155,7 @@ impl Claimant<'_> {
             state: State::Held,
             time: self.me.time,
             request: self.me.request,
-            is_first: self.is_first,
+            occasion: self.occasion,
             origin,
             rank,
             cluster: self.cluster,
@@ -201,16 +209,23 @@ impl Contests {
 
 /// For the resource types that claim one subject.
 impl<'a> Claimant<'a> {
-    pub fn of_one(
+    pub fn of_one<Target, Spec>(
         me: &'a Context,
         generation: &Generation,
         cluster: Digest,
         adopt: bool,
-        is_create: bool,
+        previous: Option<&Previous<Target, Spec>>,
         claims: &Claims,
     ) -> Self {
-        let is_first = is_create && is_first_request(std::slice::from_ref(claims), me);
-        Self { me, generation: generation.digest, cluster, adopt, on_delete: None, is_first }
+        let own = claims.of_generation(generation.digest).filter(|claim| claim.is_held());
+        let was_never_retired =
+            own.is_some_and(|own| own.request != me.request || is_rolled_back_to(own, me));
+        let occasion = match previous.map(|previous| previous.id.as_ref()) {
+            None => occasion_of_create(std::slice::from_ref(claims), me),
+            Some(Some(given)) if given != generation && was_never_retired => Occasion::Rollback,
+            Some(_) => Occasion::Later,
+        };
+        Self { me, generation: generation.digest, cluster, adopt, on_delete: None, occasion }
     }
 
     /// A stack that declares the provider or service owns its settings, unless we adopt them.
@@ -220,12 +235,15 @@ impl<'a> Claimant<'a> {
         is_kept: bool,
         tenure: &mut Tenure,
         contests: &mut Contests,
+        now: SystemTime,
     ) -> Gate<Verdict> {
         require_latest(std::slice::from_ref(claims), self.me)?;
         let own = claims.of_generation(self.generation);
-        tenure.has_returned |= own.is_some_and(|claim| claim.is_held() && claim.request != self.me.request);
-        tenure
-            .require_unbroken(own.is_some_and(|claim| claim.is_held() && claim.request == self.me.request))?;
+
+        tenure.require_unbroken(
+            own.is_some_and(|claim| claim.is_held() && claim.request == self.me.request),
+            now,
+        )?;
         let verdict = self.ask(
             claims,
             self.me.other_maker(claims.on).map_or(Occupant::Nobody, Occupant::Stack),

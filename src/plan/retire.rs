@@ -86,12 +86,20 @@ impl Retire {
         self.clearing.leave_groups(&self.scope.claimed, &drained, cluster, world)?;
         let groups = world.groups(drained.iter().map(String::as_str))?;
         let mut release = departing.release(&holdings);
-        for claims in
-            holdings.iter().filter(|claims| matches!(claims.subject, Subject::Fargate | Subject::FargateSpot))
-        {
-            // With no claim left, the provider counts as having been there before, and needs no pin.
-            if departing.claim(claims).is_some() && claims.all.len() == 1 {
-                release.set(claims.on, &pin_key(claims.subject), None);
+        for claims in holdings.iter().filter(|claims| departing.claim(claims).is_some()) {
+            match claims.subject {
+                // With no claim left, the provider counts as having been there before, and needs no pin.
+                Subject::Fargate | Subject::FargateSpot if claims.all.len() == 1 => {
+                    release.set(claims.on, &pin_key(claims.subject), None);
+                }
+                // No later Delete would look for a dropped generation's claim on a detached provider.
+                Subject::Provider if cluster.is_none_or(|cluster| !cluster.has(&claims.on.name)) => {
+                    let dropped = claims
+                        .of(self.me.holder)
+                        .filter(|claim| !claim.is_held() && claim.time < self.me.time);
+                    dropped.for_each(|claim| release.release(claims, claim));
+                }
+                _ => {}
             }
         }
         act(restore::close(groups.into_values()).into_iter().chain([release.actions(now)?]))?;

@@ -11,7 +11,7 @@ use super::rollout::Rollouts;
 use super::{Context, Gate, Job, Outcome, Step, cluster, fail};
 use crate::model::action::Action;
 use crate::model::blocker::Blocker;
-use crate::model::claim::{Claims, Subject};
+use crate::model::claim::{Claims, Occasion, Subject};
 use crate::model::fault::{Fault, FaultKind};
 use crate::model::id::{Digest, Generation};
 use crate::model::resources::{Cluster, Deployment, Scheduler, Service};
@@ -60,6 +60,7 @@ pub struct Steer {
     spec: ServiceSpec,
     previous: Option<Previous<ServiceRef, ServiceSpec>>,
     generation: Option<Generation>,
+    is_rollback: bool,
     tenure: Tenure,
     contests: Contests,
     rollouts: Rollouts,
@@ -79,6 +80,7 @@ impl Steer {
             spec,
             previous,
             generation: None,
+            is_rollback: false,
             tenure: Tenure::default(),
             contests: Contests::default(),
             rollouts,
@@ -126,11 +128,12 @@ impl Job for Steer {
             &generation,
             cluster_digest,
             self.spec.adopt,
-            self.previous.is_none(),
+            self.previous.as_ref(),
             &claims,
         );
-        let is_kept = previous.is_some_and(|previous| previous.is(&generation));
-        let verdict = claimant.ask_alone(&claims, is_kept, &mut self.tenure, &mut self.contests)?;
+        self.is_rollback = claimant.occasion == Occasion::Rollback;
+        let is_kept = self.is_rollback || previous.is_some_and(|previous| previous.is(&generation));
+        let verdict = claimant.ask_alone(&claims, is_kept, &mut self.tenure, &mut self.contests, now)?;
         // The default is taken once for a request, so that a change to it starts no second deployment.
         let own = claims.of_generation(generation.digest).filter(|claim| claim.request == me.request);
         let taken = own.and_then(|claim| way_back(claim.wants.as_ref()?, cluster).ok());
@@ -183,8 +186,12 @@ impl Job for Steer {
     }
 
     fn follow_up(&mut self) -> Option<Box<dyn Job>> {
-        let (removal, service) =
-            Removal::after(self.previous.take()?, self.generation.as_ref()?, &self.service, &self.tenure)?;
+        let (removal, service) = Removal::after(
+            self.previous.take()?,
+            self.generation.as_ref()?,
+            &self.service,
+            self.is_rollback,
+        )?;
         Some(Box::new(Unsteer::new(self.me.clone(), removal, Some(service))))
     }
 

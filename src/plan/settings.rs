@@ -9,7 +9,7 @@ use super::ownership::{Claimant, Contests, Tenure, Verdict, left_alone};
 use super::{Context, Gate, Job, Outcome, act, fail, wait};
 use crate::model::action::Action;
 use crate::model::blocker::Blocker;
-use crate::model::claim::{Claim, Claims, Subject};
+use crate::model::claim::{Claim, Claims, Occasion, Subject};
 use crate::model::fault::Fault;
 use crate::model::id::{Digest, Generation};
 use crate::model::resources::{Provider, ProviderStatus, ProviderUpdate};
@@ -96,6 +96,7 @@ pub struct Tune {
     provider: String,
     spec: SettingsSpec,
     previous: Option<Previous<String, SettingsSpec>>,
+    is_rollback: bool,
     tenure: Tenure,
     contests: Contests,
     tuning: Tuning,
@@ -113,6 +114,7 @@ impl Tune {
             provider,
             spec,
             previous,
+            is_rollback: false,
             tenure: Tenure::default(),
             contests: Contests::default(),
             tuning: Tuning::default(),
@@ -153,20 +155,17 @@ impl Job for Tune {
         }
 
         let claims = Claims::read(&provider.tagged, Subject::Settings);
-        let claimant = Claimant::of_one(
-            me,
-            &generation,
-            no_cluster(),
-            self.spec.adopt,
-            self.previous.is_none(),
-            &claims,
-        );
-        let is_kept = self.previous.as_ref().is_some_and(|previous| previous.is(&generation));
-        let mut claim = match claimant.ask_alone(&claims, is_kept, &mut self.tenure, &mut self.contests)? {
-            Verdict::Hold(claim) => claim,
-            Verdict::Yield { owner, .. } => return done(vec![left_alone(&claims, &owner)]),
-            Verdict::Object(objection) => return Err(objection.step(me, now)),
-        };
+        let claimant =
+            Claimant::of_one(me, &generation, no_cluster(), self.spec.adopt, self.previous.as_ref(), &claims);
+        self.is_rollback = claimant.occasion == Occasion::Rollback;
+        let is_kept =
+            self.is_rollback || self.previous.as_ref().is_some_and(|previous| previous.is(&generation));
+        let mut claim =
+            match claimant.ask_alone(&claims, is_kept, &mut self.tenure, &mut self.contests, now)? {
+                Verdict::Hold(claim) => claim,
+                Verdict::Yield { owner, .. } => return done(vec![left_alone(&claims, &owner)]),
+                Verdict::Object(objection) => return Err(objection.step(me, now)),
+            };
         let mut found = self.found(provider, &claims, &claim);
         claim.wants = Some(settings::save(&self.spec.settings));
         claim.found = Some(settings::save(&found));
@@ -206,7 +205,7 @@ impl Job for Tune {
     fn follow_up(&mut self) -> Option<Box<dyn Job>> {
         let generation = generation(&self.me, &self.provider);
         let (removal, provider) =
-            Removal::after(self.previous.take()?, &generation, &self.provider, &self.tenure)?;
+            Removal::after(self.previous.take()?, &generation, &self.provider, self.is_rollback)?;
         Some(Box::new(Untune::new(self.me.clone(), removal, Some(provider))))
     }
 }

@@ -196,6 +196,16 @@ impl World {
         let Some(wants) = self.wants(event).filter(|_| event["RequestType"] != "Delete") else { return };
         let mut promise = Promise { holder: Caller::serving(event), physical_id: physical_id.into(), wants };
         promise.yield_to(&self.invariants.adopters);
+        // An Update back to a generation that still stands is a rollback, and no Delete may follow it.
+        let is_own = |other: &Promise| {
+            (&other.holder.stack, &other.holder.logical_id)
+                == (&promise.holder.stack, &promise.holder.logical_id)
+        };
+        if self.invariants.promises.iter().any(|other| is_own(other) && other.physical_id == physical_id) {
+            self.invariants
+                .promises
+                .retain(|other| !is_own(other) || event["PhysicalResourceId"] != other.physical_id);
+        }
         let cluster = self.clusters.get(&promise.wants.cluster);
         let is_missing = |name: &&String| match self.providers.get(*name) {
             Some(provider) => {
