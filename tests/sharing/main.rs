@@ -1,0 +1,21 @@
+//! Stacks that share a cluster, and providers that are swapped and rolled back.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod adoption;
+mod cancellation;
+mod clusters;
+mod contract;
+mod crowd;
+mod fargate;
+mod ids;
+mod limits;
+mod moves;
+mod ownership;
+mod resource;
+mod rollback;
+mod setup;
+mod siblings;
+mod swaps;
+mod updates;
