@@ -83,7 +83,10 @@ async fn changing_the_cluster_while_keeping_an_auto_scaling_provider_is_refused(
     sim.with(|world| world.add_cluster("other"));
     let mut team = resource(&sim, "team", defaulting_to("a")).created().await;
     sim.take_calls();
-    assert_failed_naming(&team.update(with(defaulting_to("a"), "Cluster", "other")).await, &["another cluster"]);
+    assert_failed_naming(
+        &team.update(with(defaulting_to("a"), "Cluster", "other")).await,
+        &["another cluster"],
+    );
     assert_no_writes(&sim);
 
     team.deploy(defaulting_to("a")).await;
