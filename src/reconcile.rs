@@ -240,7 +240,7 @@ impl Faults {
         self.0.retain(|_, streak| now < streak.last + Duration::from_secs(120));
         faults.iter().find(|fault| {
             let (key, patience) = match fault.kind {
-                FaultKind::Throttled | FaultKind::Transient => return false,
+                FaultKind::Throttled | FaultKind::Transient | FaultKind::TimedOut => return false,
                 // A new role takes time to work.
                 FaultKind::Denied => (fault.operation.to_owned(), 60),
                 FaultKind::InUse => (fault.to_string(), 600),

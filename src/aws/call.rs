@@ -9,12 +9,11 @@ use aws_smithy_types::error::metadata::ProvideErrorMetadata;
 use backon::{ExponentialBuilder, Retryable};
 use leaky_bucket::RateLimiter;
 use strum::VariantArray;
-use tokio::sync::Semaphore;
 
 use crate::model::fault::{Fault, FaultKind};
 
 /// More would add little speed under the rate budget, and each holds a page in memory.
-const CALLS_AT_ONCE: usize = 8;
+pub const CALLS_AT_ONCE: usize = 8;
 
 /// Calls that share one of AWS's rate limits.
 #[derive(Debug, Clone, Copy, VariantArray)]
@@ -62,21 +61,19 @@ impl Bucket {
 
 pub struct Caller {
     budgets: Vec<RateLimiter>,
-    slots: Semaphore,
+
     timeout: Duration,
 }
 
 impl Caller {
     pub fn new(timeout: Duration) -> Self {
         let budgets = Bucket::VARIANTS.iter().map(|bucket| bucket.budget()).collect();
-        Self { budgets, slots: Semaphore::new(CALLS_AT_ONCE), timeout }
+        Self { budgets, timeout }
     }
 
-    /// Waits until the budget allows a call, which may be made while the result is held.
-    pub async fn admit(&self, bucket: Bucket) -> impl Sized + Send {
-        let slot = self.slots.acquire().await;
+    /// Waits until the budget allows a call.
+    pub async fn admit(&self, bucket: Bucket) {
         self.budgets[bucket as usize].acquire_one().await;
-        slot
     }
 
     /// Makes a call that has been admitted.
@@ -91,7 +88,7 @@ impl Caller {
             Ok(result) => result.map_err(|error| classify(operation, &error)),
             Err(_) => {
                 let message = format!("no reply within {:.0?}", self.timeout);
-                Err(Fault { operation, kind: FaultKind::Transient, message })
+                Err(Fault { operation, kind: FaultKind::TimedOut, message })
             }
         }
     }
@@ -102,11 +99,12 @@ impl Caller {
         bucket: Bucket,
         call: impl Future<Output = Result<T, SdkError<E, HttpResponse>>>,
     ) -> Result<T, Fault> {
-        let _admitted = self.admit(bucket).await;
+        self.admit(bucket).await;
         self.send(operation, call).await
     }
 
-    /// Retries a read, so that one bad page doesn't cost all the others.
+    /// Retries a read, so that one bad page doesn't cost all the others. One that hangs is reported at
+    /// once, while there is time to say so.
     pub async fn read<T, E: ProvideErrorMetadata + Error + 'static, Call>(
         &self,
         operation: &'static str,
@@ -116,15 +114,8 @@ impl Caller {
     where
         Call: Future<Output = Result<T, SdkError<E, HttpResponse>>>,
     {
-        let started = tokio::time::Instant::now();
-        let is_worth_retrying = |fault: &Fault| match fault.kind {
-            FaultKind::Throttled => true,
-            // A call that hangs is reported soon, while there is time to say so.
-            FaultKind::Transient => {
-                !fault.message.starts_with("no reply") || started.elapsed() > self.timeout * 2
-            }
-            _ => false,
-        };
+        let is_worth_retrying =
+            |fault: &Fault| matches!(fault.kind, FaultKind::Throttled | FaultKind::Transient);
         (|| self.once(operation, bucket, call())).retry(backoff()).when(is_worth_retrying).await
     }
 }

@@ -221,12 +221,16 @@ pub fn host(instance: &ecs::ContainerInstance) -> Option<Host> {
     })
 }
 
+pub fn task_id(task: &ecs::Task) -> String {
+    name_in(task.task_arn().unwrap_or_default()).to_owned()
+}
+
 /// `None` for a task that has stopped.
 pub fn task(task: &ecs::Task) -> Option<Task> {
     // Anyone can choose a task's group, so the scheduler must have started it too.
     let is_scheduled = task.started_by().is_some_and(|starter| starter.starts_with("ecs-svc/"));
     (!matches!(task.last_status(), Some("STOPPED" | "DELETED"))).then(|| Task {
-        arn: text(task.task_arn()),
+        id: task_id(task),
         host_arn: text(task.container_instance_arn()),
         group: text(task.group()),
         service: task

@@ -5,11 +5,11 @@ use std::time::SystemTime;
 use aws_sdk_autoscaling::types::Tag as GroupTag;
 use aws_sdk_ecs::types::{ContainerInstanceStatus, Tag};
 use backon::Retryable;
-use futures_util::FutureExt;
-use futures_util::future::{BoxFuture, join_all};
+use futures_util::future::BoxFuture;
+use futures_util::{FutureExt, StreamExt, stream};
 
 use super::Aws;
-use super::call::{Bucket, backoff};
+use super::call::{Bucket, CALLS_AT_ONCE, backoff};
 use super::convert::{provider_update, signed, strategy_items};
 use super::observe::only_missing;
 use crate::model::action::Action;
@@ -83,9 +83,12 @@ impl Aws {
             if stage.len() > LOGGED_ACTIONS {
                 tracing::info!("and {} more", stage.len() - LOGGED_ACTIONS);
             }
-            let calls: Vec<_> =
-                stage.into_iter().flat_map(split).map(|action| self.attempt(action, until)).collect();
-            let attempts = join_all(calls).await;
+            let calls = stream::iter(Vec::from_iter(stage.into_iter().flat_map(split)));
+            let attempts: Vec<_> = calls
+                .map(|action| self.attempt(action, until))
+                .buffer_unordered(CALLS_AT_ONCE)
+                .collect()
+                .await;
             let is_complete = attempts.iter().all(|attempt| matches!(attempt, Some((_, None))));
             results.extend(attempts.into_iter().flatten());
             if !is_complete {
@@ -100,8 +103,8 @@ impl Aws {
         let until = if let Action::Put { not_after, .. } = action { until.min(not_after) } else { until };
         let send = || async {
             let admitted = self.clock.by(until, self.caller.admit(bucket(&action))).await;
-            match admitted.filter(|_| self.clock.now() < until) {
-                Some(_admitted) => self.send(&action).await.map(Some),
+            match admitted.filter(|()| self.clock.now() < until) {
+                Some(()) => self.send(&action).await.map(Some),
                 None => Ok(None),
             }
         };
@@ -161,8 +164,8 @@ impl Aws {
                     ecs.deregister_container_instance().cluster(cluster).container_instance(host_arn);
                 call!("DeregisterContainerInstance", request.force(true))
             }
-            Action::StopTask { cluster, task_arn } => {
-                call!("StopTask", ecs.stop_task().cluster(cluster).task(task_arn).reason(STOP_REASON))
+            Action::StopTask { cluster, task_id } => {
+                call!("StopTask", ecs.stop_task().cluster(cluster).task(task_id).reason(STOP_REASON))
             }
             Action::Deploy { cluster, service, strategy } => {
                 let request =

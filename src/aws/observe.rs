@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use aws_sdk_ecs::types::{CapacityProviderField, ClusterField, Failure, ServiceField};
-use futures_util::future::try_join_all;
+use futures_util::{StreamExt, TryStreamExt, stream};
 
-use super::call::Bucket;
+use super::call::{Bucket, CALLS_AT_ONCE};
 use super::{Aws, convert};
 use crate::model::fault::{Fault, FaultKind};
 use crate::model::id::name_in;
@@ -46,9 +46,11 @@ pub async fn batches<T, Batch>(
 where
     Batch: Future<Output = Result<Vec<T>, Fault>>,
 {
-    let names: Vec<_> = names.into_iter().collect();
-    let calls: Vec<_> = names.chunks(size).map(|chunk| batch(chunk.to_vec())).collect();
-    Ok(try_join_all(calls).await?.into_iter().flatten().collect())
+    let mut names = names.into_iter();
+    let chunks = std::iter::from_fn(|| {
+        Some(Vec::from_iter(names.by_ref().take(size))).filter(|chunk| !chunk.is_empty())
+    });
+    stream::iter(Vec::from_iter(chunks)).map(batch).buffered(CALLS_AT_ONCE).try_concat().await
 }
 
 /// A successful reply can still fail some items. Only "missing" says anything about the item.

@@ -34,8 +34,8 @@ impl Aws {
         let pages_in_cluster =
             all_hosts.iter().map(|host| host.task_count as usize).sum::<usize>() / DESCRIBE_BATCH;
         let one_by_one = (host_arns.len() <= pages_in_cluster).then_some(&host_arns);
-        // In this order, so that a task which starts to stop meanwhile is in one list or both.
         let is_counted = |host: &Host| host.task_count > 0 && host_arns.contains(&host.arn);
+        // In this order, so that a task which starts to stop meanwhile is in one list or both.
         let running = match has_many_tasks(all_hosts) && !all_hosts.iter().any(is_counted) {
             // The list would be long, and all of other hosts.
             true => BTreeSet::new(),
@@ -56,15 +56,19 @@ impl Aws {
             .chain(changing.map(|(id, _)| id))
             .cloned()
             .collect();
+        drop((running, stopping));
         let this = &*self;
         let described = batches(unsure.clone(), DESCRIBE_BATCH, |batch| async move {
             let request = this.ecs.describe_tasks().cluster(cluster).set_tasks(Some(batch));
             let reply =
                 this.caller.read("DescribeTasks", Bucket::HostRead, || request.clone().send()).await?;
             only_missing("DescribeTasks", reply.failures())?;
-            let id =
-                |task: &aws_sdk_ecs::types::Task| name_in(task.task_arn().unwrap_or_default()).to_owned();
-            Ok(reply.tasks().iter().map(|task| (id(task), convert::task(task).map(Arc::new))).collect())
+
+            Ok(reply
+                .tasks()
+                .iter()
+                .map(|task| (convert::task_id(task), convert::task(task).map(Arc::new)))
+                .collect())
         })
         .await?;
 

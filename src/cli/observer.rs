@@ -91,7 +91,7 @@ impl Observer {
     fn explain(&self, fault: Fault) -> Error {
         match fault.kind {
             FaultKind::Denied => Error::Denied(fault),
-            FaultKind::Transient => {
+            FaultKind::Transient | FaultKind::TimedOut => {
                 let region = || format!("AWS in Region {}", self.region);
                 Error::Unreachable { place: self.endpoint_url.clone().unwrap_or_else(region), fault }
             }

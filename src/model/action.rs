@@ -42,7 +42,7 @@ pub enum Action {
     },
     StopTask {
         cluster: String,
-        task_arn: String,
+        task_id: String,
     },
     /// An empty strategy returns the service to its launch type.
     Deploy {
@@ -108,7 +108,7 @@ impl fmt::Display for Action {
                 write!(f, "set {} to {status}", count(host_arns.len(), "instance"))
             }
             Self::Deregister { host_arn, .. } => write!(f, "deregister {}", name_in(host_arn)),
-            Self::StopTask { task_arn, .. } => write!(f, "stop task {}", name_in(task_arn)),
+            Self::StopTask { task_id, .. } => write!(f, "stop task {task_id}"),
             Self::Deploy { service, strategy, .. } if strategy.is_empty() => {
                 write!(f, "move service {service} to its launch type")
             }

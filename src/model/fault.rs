@@ -12,8 +12,10 @@ pub struct Fault {
 pub enum FaultKind {
     /// Over a rate limit. It changed nothing, so it can be sent again as it is.
     Throttled,
-    /// Busy, a server error, or no reply. A write may have applied all the same.
+    /// Busy, a server error, or a broken connection. A write may have applied all the same.
     Transient,
+    /// No reply in time. A write may have applied here too.
+    TimedOut,
     Denied,
     /// Something still uses a provider that the call would detach.
     InUse,

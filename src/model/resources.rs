@@ -152,7 +152,7 @@ pub enum HostStatus {
 /// A task that is not yet `STOPPED`.
 #[derive(Debug, Clone)]
 pub struct Task {
-    pub arn: String,
+    pub id: String,
     pub host_arn: String,
     /// `service:<name>`, or by default `family:<name>`.
     pub group: String,

@@ -9,7 +9,7 @@ use super::{Context, Gate, Step, act, wait};
 use crate::model::action::Action;
 use crate::model::blocker::Blocker;
 use crate::model::drain_record::DrainRecord;
-use crate::model::id::name_in;
+
 use crate::model::resources::{Host, HostStatus, Scheduler, Task, has_many_tasks};
 use crate::model::schedule::STALENESS;
 use crate::model::snapshot::Snapshot;
@@ -23,6 +23,9 @@ const TIME_TO_STOP: Duration = Duration::from_secs(150);
 const TIME_TO_RECONNECT: Duration = Duration::from_secs(300);
 /// Few enough that a pass still notices what changes meanwhile.
 const STOPS_PER_PASS: usize = 2000;
+
+/// Nobody reads more than this of a progress report.
+const NAMED_WHILE_WAITING: usize = 1000;
 
 /// What runs on the fleets.
 pub struct Load<'a> {
@@ -80,11 +83,9 @@ impl Drain {
             let seconds = timeout_at.duration_since(started).unwrap_or_default().as_secs();
             let limit = if timeout_at < drain_by { "DrainTimeout" } else { me.schedule.limit };
             if left.tasks > 0 {
-                return Err(Step::Fail(left.explain(Blocker::DrainTimedOut {
-                    tasks: left.tasks,
-                    seconds,
-                    limit,
-                })));
+                return Err(Step::Fail(
+                    left.explain(Blocker::DrainTimedOut { tasks: left.tasks, seconds, limit }).collect(),
+                ));
             }
         }
         cordon(cluster, fleets, &self.records, me, now)?;
@@ -96,7 +97,7 @@ impl Drain {
             let to_stop =
                 left.named.iter().filter(|(task, _)| may_stop && !task.is_stopping).take(STOPS_PER_PASS);
             let stop =
-                |task: &Task| Action::StopTask { cluster: cluster.to_owned(), task_arn: task.arn.clone() };
+                |task: &Task| Action::StopTask { cluster: cluster.to_owned(), task_id: task.id.clone() };
             act([to_stop.map(|(task, _)| stop(task)).collect()])?;
             left.await_empty()?;
         }
@@ -171,13 +172,17 @@ impl Remainder<'_> {
     fn await_empty(&self) -> Gate {
         let progress =
             Blocker::Draining { empty: self.hosts - self.busy_hosts, total: self.hosts, tasks: self.tasks };
-        wait(if self.tasks > 0 { self.explain(progress) } else { Vec::new() })
+        wait(if self.tasks > 0 {
+            self.explain(progress).take(NAMED_WHILE_WAITING).collect()
+        } else {
+            Vec::new()
+        })
     }
 
     /// `summary`, and then each task.
-    fn explain(&self, summary: Blocker) -> Vec<Blocker> {
+    fn explain(&self, summary: Blocker) -> impl Iterator<Item = Blocker> {
         let tasks = self.named.iter().map(|(task, host)| Blocker::Task {
-            task: name_in(&task.arn).to_owned(),
+            task: task.id.clone(),
             group: task.group.clone(),
             instance_id: host.instance_id.clone(),
             state: match (task.is_stopping, host.is_connected) {
@@ -186,6 +191,6 @@ impl Remainder<'_> {
                 (_, false) => "behind a disconnected agent",
             },
         });
-        [summary].into_iter().chain(tasks).collect()
+        [summary].into_iter().chain(tasks)
     }
 }

@@ -12,7 +12,6 @@ use crate::cli::observer::Observer;
 use crate::cli::output::Reason;
 use crate::model::action::{Action, count};
 use crate::model::blocker::Blocker;
-use crate::model::id::name_in;
 use crate::model::resources::HostStatus;
 use crate::model::schedule::{STALENESS, Schedule};
 use crate::model::snapshot::{Need, Snapshot};
@@ -180,7 +179,7 @@ impl<'a> DryRun<'a> {
                     hosts.filter(|host| host.provider.as_ref() == Some(&provider) && host.task_count > 0);
                 let tasks = world.tasks_on(&cluster, busy)?.into_iter();
                 let tasks = tasks.filter(|task| task.service.is_none() && !task.is_stopping);
-                Ok(tasks.map(|task| name_in(&task.arn).to_owned()).collect::<Vec<_>>())
+                Ok(tasks.map(|task| task.id.clone()).collect::<Vec<_>>())
             };
             let tasks = self.observer.ask(&mut self.model.world, standalone).await?;
             if let Some(first) = tasks.first() {

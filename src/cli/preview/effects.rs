@@ -44,8 +44,8 @@ impl Model {
                 self.world.hosts.iter_mut().for_each(|hosts| hosts.retain(|host| host.arn != *host_arn));
                 self.note(Change::Deregister { instances: 1 });
             }
-            Action::StopTask { task_arn, .. } => {
-                self.stopped_tasks.insert(task_arn.clone());
+            Action::StopTask { task_id, .. } => {
+                self.stopped_tasks.insert(task_id.clone());
                 self.note(Change::StopTasks { tasks: 1 });
             }
             Action::Deploy { service, strategy, .. } => self.deploy(service, strategy),

@@ -114,7 +114,7 @@ impl Model {
                     }
                     _ => false,
                 };
-                if is_ending || self.stopped_tasks.contains(&task.arn) {
+                if is_ending || self.stopped_tasks.contains(&task.id) {
                     Arc::make_mut(task).is_stopping = true;
                     host.task_count = host.task_count.saturating_sub(1);
                 }
