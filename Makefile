@@ -18,9 +18,9 @@ export CDK_DISABLE_CLI_TELEMETRY := true
 .NOTPARALLEL:
 .DELETE_ON_ERROR:
 .PHONY: test lint lint-rust lint-python lint-templates lint-cdk test-rust test-cdk test-e2e \
-	build package package-function package-cdk tools clean
+	test-permissions bench build package package-function package-cdk tools clean
 
-test: lint test-rust package test-cdk test-e2e
+test: lint test-rust package test-cdk test-permissions test-e2e
 
 lint: lint-templates lint-python lint-cdk lint-rust
 
@@ -32,6 +32,7 @@ lint-python: $(TOOLS)/dev/installed
 	$(PYTHON) -m ruff check
 	$(PYTHON) -m ruff format --check
 	$(PYTHON) -m mypy
+	$(PYTHON) -m mypy benches/cold_start
 
 lint-templates: $(TOOLS)/cfn-lint/installed $(TOOLS)/sam/installed
 	$(TOOLS)/bin/cfn-lint template.yaml examples/*.yaml scripts/*.yaml tests/e2e/stacks/*.yaml
@@ -39,6 +40,7 @@ lint-templates: $(TOOLS)/cfn-lint/installed $(TOOLS)/sam/installed
 
 lint-cdk: cdk/node_modules/.package-lock.json
 	cd cdk && npm run lint
+	cd benches/cold_start/node && ../../../cdk/node_modules/.bin/eslint --max-warnings 0 --config ../../../cdk/eslint.config.mjs .
 
 test-rust:
 	cargo test --workspace
@@ -46,9 +48,15 @@ test-rust:
 test-cdk: package $(TOOLS)/cfn-lint/installed
 	cd cdk && npm test && npm run test:install
 
+test-permissions: package $(TOOLS)/dev/installed
+	$(PYTHON) -m pytest tests/permissions
+
 test-e2e: package $(TOOLS)/dev/installed
-	cargo build --package simulator
+	cargo build --workspace --bin simulator
 	$(PYTHON) -m pytest tests/e2e
+
+bench: package-function
+	benches/run
 
 # The one release build. `sam deploy` and the packages both take their binary from it.
 build: $(TOOLS)/sam/installed $(TOOLS)/cargo-lambda/installed
