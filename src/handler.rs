@@ -85,7 +85,7 @@ impl Handler {
             hops: 0,
             started: invocation.now,
             deadline: request.deadline(invocation.now),
-            deployments: Default::default(),
+            memory: Default::default(),
         });
         let schedule =
             Schedule::new(state.started, state.deadline, invocation.now, invocation.deadline, state.hops);
@@ -141,9 +141,9 @@ pub fn context(request: &Request, invocation_id: &str, state: &Continuation, sch
         time: as_stored(request.response_url.signed_at.unwrap_or(state.started)),
         // Lambda gives a repeated delivery the same id, so the time tells them apart.
         invocation: Digest::of([&request.digest().to_string(), invocation_id, &write_time(schedule.invoked)]),
-        is_continuation: state.hops > 0,
+
         schedule,
-        deployments: state.deployments.clone(),
+        memory: state.memory.clone(),
     }
 }
 
@@ -197,11 +197,8 @@ impl Work<'_> {
             Ending::Done(outcome) => return Conclusion::Succeeded(outcome),
             Ending::Failed(blockers) => blockers,
             Ending::Unfinished(waiting) if self.schedule.can_hand_off() => {
-                let next = Continuation {
-                    hops: self.state.hops + 1,
-                    deployments: job.deployments(),
-                    ..self.state.clone()
-                };
+                let next =
+                    Continuation { hops: self.state.hops + 1, memory: job.memory(), ..self.state.clone() };
                 let mut event = self.event.clone();
                 next.write(&mut event);
                 match reconciler.hand_off(&self.invocation.function_arn, &event).await {

@@ -1,10 +1,10 @@
 //! What one invocation passes to the next, inside CloudFormation's own event.
 
-use std::collections::BTreeSet;
 use std::time::SystemTime;
 
 use serde_json::{Value, json};
 
+use crate::model::memory::Memory;
 use crate::model::tags::{read_time, write_time};
 
 const FIELD: &str = "Continuation";
@@ -15,8 +15,7 @@ pub struct Continuation {
     pub hops: u32,
     pub started: SystemTime,
     pub deadline: SystemTime,
-    /// The deployments started so far. Without them, one that ECS rolled back would be started again.
-    pub deployments: BTreeSet<String>,
+    pub memory: Memory,
 }
 
 impl Continuation {
@@ -24,13 +23,14 @@ impl Continuation {
     pub fn read(event: &Value) -> Result<Option<Self>, String> {
         let Some(state) = event.get(FIELD) else { return Ok(None) };
         let time = |name: &str| read_time(state[name].as_str()?);
+        let names = |name: &str| serde_json::from_value(state[name].clone()).ok();
         let continuation = || {
             (state["Version"] == VERSION).then_some(())?;
             Some(Self {
                 hops: state["Hops"].as_u64()?.try_into().ok()?,
                 started: time("Started")?,
                 deadline: time("Deadline")?,
-                deployments: serde_json::from_value(state["Deployments"].clone()).ok()?,
+                memory: Memory { deployments: names("Deployments")?, providers: names("Providers")? },
             })
         };
         continuation().map(Some).ok_or(format!("the event's {FIELD} is not of format version {VERSION}"))
@@ -42,7 +42,8 @@ impl Continuation {
             "Hops": self.hops,
             "Started": write_time(self.started),
             "Deadline": write_time(self.deadline),
-            "Deployments": self.deployments,
+            "Deployments": self.memory.deployments,
+            "Providers": self.memory.providers,
         });
     }
 }

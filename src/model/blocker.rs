@@ -28,7 +28,7 @@ pub enum Blocker {
     TooManyProviders { cluster: String, total: usize },
     #[error("a later request for this resource has taken over, so this one stopped")]
     Superseded,
-    #[error("waiting to see whether the cancelled Create has claimed anything")]
+    #[error("waiting for the cancelled Create to stop")]
     CancelledCreate,
 
     // Ownership.
@@ -45,8 +45,8 @@ pub enum Blocker {
     #[error("stack {stack} is claiming {what} at the same moment, and only one stack can own it")]
     Contested { what: String, stack: String },
     #[error(
-        "capacity provider {provider} is held for another cluster, and its instances can serve only one: give \
-         this cluster a provider and a group of its own"
+        "this stack holds capacity provider {provider} for another cluster, and its instances can serve only \
+         one: keep Cluster as it was, or give the new cluster a provider and a group of its own"
     )]
     HeldForOtherCluster { provider: String },
     #[error(
@@ -90,8 +90,11 @@ pub enum Blocker {
         "service {service} is {scheduler}, whose strategy can't be changed in place: change it where it is deployed"
     )]
     CannotSteer { service: String, scheduler: Scheduler },
-    #[error("service {service} is rolling out: {running} of {desired} new tasks running")]
-    RollingOut { service: String, running: u32, desired: u32 },
+    #[error(
+        "service {service} is rolling out: {running} of {desired} new tasks running{}",
+        in_brackets(latest_event)
+    )]
+    RollingOut { service: String, running: u32, desired: u32, latest_event: Option<String> },
     #[error("the deployment of service {service} failed or was rolled back. Its latest events: {}", events.join(" | "))]
     RolloutFailed { service: String, events: Vec<String> },
 
@@ -117,10 +120,14 @@ pub enum Blocker {
     Call(Fault),
     #[error("could not continue in another invocation: {0}")]
     HandOffFailed(Fault),
-    #[error("ran out of time: raise {limit}")]
+    #[error("ran out of time: if the work is only slow, raise {limit}")]
     OutOfTime { limit: &'static str },
     #[error("the function has a bug, and panicked: {0}")]
     Panicked(String),
+}
+
+fn in_brackets(remark: &Option<String>) -> String {
+    remark.as_ref().map(|remark| format!(" ({remark})")).unwrap_or_default()
 }
 
 fn held(instances: usize) -> String {

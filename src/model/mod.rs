@@ -7,6 +7,7 @@ pub mod drain_record;
 pub mod fault;
 pub mod id;
 pub mod intent;
+pub mod memory;
 pub mod resources;
 pub mod schedule;
 pub mod settings;

@@ -27,6 +27,12 @@ impl Tagged {
         self.tags.get("aws:cloudformation:stack-id").map(String::as_str)
     }
 
+    /// An ECS resource as a message names it, such as "cluster web".
+    pub fn describe(&self) -> String {
+        let kind = self.arn.rsplit(':').next().and_then(|resource| resource.split('/').next());
+        format!("{} {}", kind.unwrap_or_default().replace('-', " "), self.name)
+    }
+
     /// How many more tags fit. AWS's own don't count.
     pub fn room(&self) -> usize {
         MAX_TAGS.saturating_sub(self.tags.keys().filter(|key| !key.starts_with("aws:")).count())

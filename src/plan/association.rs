@@ -42,6 +42,8 @@ pub struct Wish {
     pub add: BTreeSet<String>,
     pub remove: BTreeSet<String>,
     pub default_strategy: Option<Strategy>,
+    /// Asks for a Put even if the list is right, so that ECS tries a failed attachment again.
+    pub is_retry: bool,
 }
 
 impl Wish {
@@ -50,7 +52,8 @@ impl Wish {
     }
 
     pub fn is_met(&self, cluster: &Cluster) -> bool {
-        self.add.iter().all(|name| cluster.has(name))
+        !self.is_retry
+            && self.add.iter().all(|name| cluster.has(name))
             && !self.remove.iter().any(|name| cluster.has(name))
             && self.keeps_default(cluster)
     }

@@ -17,6 +17,7 @@ use crate::model::blocker::Blocker;
 use crate::model::claim::{Claims, Occasion, Subject};
 use crate::model::fault::Fault;
 use crate::model::id::{Digest, Generation};
+use crate::model::memory::Memory;
 use crate::model::resources::{Attachments, Cluster};
 use crate::model::snapshot::Snapshot;
 use crate::model::spec::{self, ClusterRef, Kind, ProvidersSpec};
@@ -39,13 +40,14 @@ pub struct Attach {
 impl Attach {
     pub fn new(me: Context, cluster: ClusterRef, spec: ProvidersSpec, previous: Option<Previous>) -> Self {
         Self {
+            scope: Scope::new(&me),
             me,
             cluster,
             spec,
             previous,
             generation: None,
             course: Course::Forward,
-            scope: Scope::default(),
+
             tenure: Tenure::default(),
             contests: Contests::default(),
             association: Association::default(),
@@ -68,12 +70,15 @@ impl Attach {
         }
 
         let holdings = self.holdings(world, cluster, now)?;
-        let grant = self.claim(&generation, &holdings, cluster, world, now)?;
-        if self.association.has_put {
-            self.check_attachments(cluster, &grant)?;
+        let mut grant = self.claim(&generation, &holdings, cluster, world, now)?;
+        if let Some(failure) = self.failed_attachment(cluster, &grant) {
+            // It may be from an earlier request, and its cause mended since.
+            if self.association.has_put {
+                return fail(failure);
+            }
+            grant.wish.is_retry = true;
         }
         self.association.reach(&grant.wish, cluster, world, &self.me, now)?;
-        self.check_attachments(cluster, &grant)?;
         self.me.await_fresh_reads(now)?;
 
         restore::put_back(&name, &world.groups_of(&grant.wish.add)?, world)?;
@@ -177,17 +182,17 @@ impl Attach {
     }
 
     /// Another provider's failure is not ours, and nor is that of one we already had.
-    fn check_attachments(&self, cluster: &Cluster, grant: &Grant) -> Gate {
-        let Attachments::Failed(failures) = &cluster.attachments else { return Ok(()) };
+    fn failed_attachment(&self, cluster: &Cluster, grant: &Grant) -> Option<Blocker> {
+        let Attachments::Failed(failures) = &cluster.attachments else { return None };
         let could_be_ours = self.association.has_put && !grant.added.is_empty();
         let ours = failures.iter().filter(|failure| {
             failure.provider.as_ref().map_or(could_be_ours, |provider| grant.added.contains(provider))
         });
         let details: Vec<_> = ours.map(|failure| failure.detail.as_str()).collect();
-        if details.is_empty() {
-            return Ok(());
-        }
-        fail(Blocker::AttachmentFailed { cluster: cluster.name().to_owned(), detail: details.join(", ") })
+        (!details.is_empty()).then(|| Blocker::AttachmentFailed {
+            cluster: cluster.name().to_owned(),
+            detail: details.join(", "),
+        })
     }
 
     fn outcome(&self, name: &str, arn: &str, notes: Vec<String>) -> Outcome {
@@ -245,7 +250,8 @@ impl Job for Attach {
         Some(Box::new(Retire::new(me, Removal::Reversal { kept: generation.digest }, old)))
     }
 
-    fn deployments(&self) -> std::collections::BTreeSet<String> {
-        self.me.deployments.clone()
+    /// It may have been for the follow-up.
+    fn memory(&self) -> Memory {
+        self.me.memory.clone()
     }
 }

@@ -11,7 +11,7 @@ use super::fleet::Fleet;
 use super::rollout::Rollouts;
 use super::terminate::Termination;
 use super::vetoes::{self, LONG_WAIT, Patience, SHORT_WAIT};
-use super::{Context, Gate, act, restore};
+use super::{Context, Gate, act, cordon, restore};
 use crate::model::action::Action;
 use crate::model::drain_record::DrainRecord;
 use crate::model::fault::Fault;
@@ -43,7 +43,7 @@ impl Clearing {
         let longest_wait = if matches!(removal, Removal::Reversal { .. }) { SHORT_WAIT } else { LONG_WAIT };
         Self {
             patience: Patience::new(&me, longest_wait),
-            rollouts: Rollouts(me.deployments.clone()),
+            rollouts: Rollouts::new(&me),
             me,
             drain: Drain::default(),
             termination: Termination::default(),
@@ -177,6 +177,12 @@ impl Clearing {
         now: SystemTime,
     ) -> Gate {
         let mut ours = world.groups_of(providers)?;
+        // A twin delivery may have removed a record just as we suspended the processes again.
+        let unrecorded = ours.iter().filter(|(_, group)| DrainRecord::recorded_on(&group.tagged).is_none());
+        let lost = unrecorded.filter_map(|(_, group)| Some((*group, self.drain.records.get(group.name())?)));
+        let changed = lost.filter(|(group, record)| !restore::processes_as_found(group, record).is_empty());
+        act([changed.map(|(group, record)| cordon::write_again(group, record)).collect()])?;
+
         ours.retain(|(_, group)| self.is_draining(group));
         // ECS's failure may be the very reason to undo, so now and then the groups go first, alone.
         if self.groups_went_first.is_none_or(|time| now >= time + Duration::from_secs(10)) {

@@ -9,7 +9,7 @@ use crate::model::action::Action;
 use crate::model::blocker::Blocker;
 use crate::model::drain_record::{DRAIN_KEY, DrainRecord, MAX_ALREADY_DRAINING, SIZES_KEY, Sizes};
 use crate::model::id::nickname;
-use crate::model::resources::{HostStatus, Lifecycle};
+use crate::model::resources::{Group, HostStatus, Lifecycle};
 use crate::model::tags::Tags;
 
 /// The last record seen on each group. A twin delivery that gives up removes the tag, and what it
@@ -19,7 +19,8 @@ pub type Records = BTreeMap<String, DrainRecord>;
 /// Records each group, stops it from launching, and stops ECS from placing tasks on it. Lowering
 /// its size instead would kill busy hosts.
 pub fn cordon(cluster: &str, fleets: &[Fleet], seen: &Records, me: &Context, now: SystemTime) -> Gate {
-    let (mut record, mut suspend, mut host_arns) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut record, mut suspend, mut confirm, mut host_arns) =
+        (Vec::new(), Vec::new(), Vec::new(), Vec::new());
     for fleet in fleets.iter().filter(|fleet| !fleet.is_empty()) {
         let group = fleet.group;
         let tags = missing_records(fleet, seen.get(group.name()), me, now);
@@ -33,6 +34,13 @@ pub fn cordon(cluster: &str, fleets: &[Fleet], seen: &Records, me: &Context, now
         let running = SUSPENDED_IN_A_DRAIN.into_iter().filter(|process| !group.suspended.contains(*process));
         let processes: Vec<_> = running.map(str::to_owned).collect();
         if !processes.is_empty() {
+            // A twin delivery may have resumed them, and be about to remove the record.
+            let is_current = |record: &DrainRecord| record.request_time >= me.time;
+            confirm.extend(
+                DrainRecord::recorded_on(&group.tagged)
+                    .filter(is_current)
+                    .map(|found| write_again(group, &found)),
+            );
             suspend.push(Action::SetSuspended {
                 group: group.name().to_owned(),
                 processes,
@@ -48,7 +56,14 @@ pub fn cordon(cluster: &str, fleets: &[Fleet], seen: &Records, me: &Context, now
         host_arns,
         is_draining: true,
     });
-    act([record, suspend, Vec::from_iter(drain)])
+    confirm.extend(drain);
+    act([record, suspend, confirm])
+}
+
+pub fn write_again(group: &Group, record: &DrainRecord) -> Action {
+    let sizes = Sizes::recorded_on(&group.tagged).unwrap_or(group.sizes);
+    let tags = [(DRAIN_KEY.to_owned(), record.value()), (SIZES_KEY.to_owned(), sizes.value())];
+    Action::TagGroup { group: group.name().to_owned(), tags: tags.into() }
 }
 
 /// What was found is written once, and never overwritten while a drain is unfinished.

@@ -14,7 +14,7 @@ use crate::model::spec::{OnDelete, Previous};
 /// How long a former owner waits for a stack that took over and is leaving too.
 const TIME_TO_HAND_BACK: Duration = Duration::from_secs(120);
 
-/// A cancelled Create keeps running. This is how long it gets to write its first claim.
+/// A cancelled Create keeps running. This is how long it gets to write its claims, or to see our marks.
 const TIME_TO_CLAIM: Duration = Duration::from_secs(15);
 
 #[derive(Debug, Clone)]
@@ -119,8 +119,8 @@ impl Removal {
         }
         act([marks.actions(now)?, reinstated.actions(now)?])?;
         me.await_fresh_reads(now)?;
-        let may_yet_claim = matches!(self, Self::Delete(None)) && described.is_some() && named.is_empty();
-        if may_yet_claim && !me.schedule.has_waited(me.schedule.started, TIME_TO_CLAIM, now) {
+        let may_still_run = matches!(self, Self::Delete(None)) && described.is_some();
+        if may_still_run && !me.schedule.has_waited(me.schedule.started, TIME_TO_CLAIM, now) {
             wait([Blocker::CancelledCreate])?;
         }
 

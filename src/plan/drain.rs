@@ -50,7 +50,7 @@ struct Remainder<'w> {
 pub struct Drain {
     /// Kept, so that if a twin delivery times out and removes the record, this one times out too.
     started: Option<SystemTime>,
-    records: Records,
+    pub records: Records,
     is_counting: bool,
     /// Since when the hosts' counts have shown nothing but daemons.
     counted_out: Option<SystemTime>,

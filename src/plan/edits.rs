@@ -88,7 +88,7 @@ pub fn require_room(on: &Tagged, needed: usize, now: SystemTime) -> Gate {
     }
     let intents = Intent::all_on(on);
     if needed > on.room() + intents.len() {
-        return fail(Blocker::NoRoomForTags { on: on.name.clone(), needed });
+        return fail(Blocker::NoRoomForTags { on: on.describe(), needed });
     }
     let expired: Vec<_> =
         intents.into_iter().filter(|intent| intent.expires <= now).map(|intent| intent.key).collect();

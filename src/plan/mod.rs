@@ -31,7 +31,7 @@ mod settings;
 mod terminate;
 mod vetoes;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::time::SystemTime;
 
 pub use jobs::{Change, job_for};
@@ -40,6 +40,7 @@ use crate::model::action::Action;
 use crate::model::blocker::Blocker;
 use crate::model::fault::Fault;
 use crate::model::id::{Digest, Generation, Holder};
+use crate::model::memory::Memory;
 use crate::model::schedule::Schedule;
 use crate::model::snapshot::{Need, Snapshot};
 use crate::model::tags::Tagged;
@@ -116,9 +117,9 @@ pub trait Job: Send {
         None
     }
 
-    /// What the next invocation gets as [`Context::deployments`].
-    fn deployments(&self) -> BTreeSet<String> {
-        BTreeSet::new()
+    /// What the next invocation gets as [`Context::memory`].
+    fn memory(&self) -> Memory {
+        Memory::default()
     }
 }
 
@@ -132,9 +133,9 @@ pub struct Context {
     pub time: SystemTime,
     /// Tells this delivery of the request from any other.
     pub invocation: Digest,
-    pub is_continuation: bool,
+
     pub schedule: Schedule,
-    pub deployments: BTreeSet<String>,
+    pub memory: Memory,
 }
 
 impl Context {

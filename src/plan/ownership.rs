@@ -17,6 +17,9 @@ use crate::model::spec::{OnDelete, Previous};
 /// How long the earlier of two claimants waits for the later one to back off.
 const TIME_TO_BACK_OFF: Duration = Duration::from_secs(30);
 
+/// A request makes its one change within this time, unless calls keep failing.
+const TIME_TO_WRITE: Duration = Duration::from_secs(30);
+
 /// What is there already, apart from claims.
 pub enum Occupant {
     Nobody,
@@ -67,9 +70,16 @@ pub fn is_rolled_back_to(claim: &Claim, me: &Context) -> bool {
 #[derive(Default)]
 pub struct Tenure {
     held_since: Option<SystemTime>,
+    /// When we replaced the claim of a request so recent that it may have been cancelled, and still run.
+    took_over_at: Option<SystemTime>,
 }
 
 impl Tenure {
+    /// That request can miss our claim in one stale read, and we can miss its last write in another.
+    pub fn await_predecessor(&self, now: SystemTime) -> Gate {
+        wait(self.took_over_at.filter(|time| now < *time + STALENESS * 3).map(|_| Blocker::StaleReads))
+    }
+
     pub fn require_unbroken(&mut self, is_holding: bool, now: SystemTime) -> Gate {
         match self.held_since {
             // A claim that a twin delivery has just written can show in one read, and not in the next.
@@ -103,7 +113,7 @@ impl Claimant<'_> {
         if let Some(key) = claims.unreadable {
             return match is_kept {
                 true => Verdict::Yield { claim: None, owner: format!("(unknown: tag {key})") },
-                false => refuse(Blocker::UnreadableTag { key: key.to_owned(), on: claims.on.name.clone() }),
+                false => refuse(Blocker::UnreadableTag { key: key.to_owned(), on: claims.on.describe() }),
             };
         }
         let stack = self.me.holder.stack;
@@ -239,7 +249,9 @@ impl<'a> Claimant<'a> {
     ) -> Gate<Verdict> {
         require_latest(std::slice::from_ref(claims), self.me)?;
         let own = claims.of_generation(self.generation);
-
+        if own.is_some_and(|claim| claim.request != self.me.request && now < claim.time + TIME_TO_WRITE) {
+            tenure.took_over_at = Some(now);
+        }
         tenure.require_unbroken(
             own.is_some_and(|claim| claim.is_held() && claim.request == self.me.request),
             now,

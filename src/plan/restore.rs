@@ -91,7 +91,7 @@ fn protect_again(group: &Group, record: &DrainRecord) -> Option<Action> {
     })
 }
 
-fn processes_as_found(group: &Group, record: &DrainRecord) -> Vec<Action> {
+pub fn processes_as_found(group: &Group, record: &DrainRecord) -> Vec<Action> {
     let differs =
         |process: &&str| group.suspended.contains(*process) != record.was_suspended.contains(*process);
     let is_suspended = |process: &&str| group.suspended.contains(*process);

@@ -16,6 +16,7 @@ use crate::model::action::Action;
 use crate::model::claim::Subject;
 use crate::model::fault::Fault;
 use crate::model::id::{Digest, Generation};
+use crate::model::memory::Memory;
 use crate::model::resources::Cluster;
 use crate::model::snapshot::Snapshot;
 use crate::model::spec::{ClusterRef, Kind, Parsed, ProvidersSpec};
@@ -41,11 +42,12 @@ impl Retire {
         let in_id = removal.generation_target().map(|name| ClusterRef::Name(name.to_owned()));
         Self {
             cluster: in_id.or_else(|| properties.target.clone()),
+            scope: Scope::new(&me),
             clearing: Clearing::new(me.clone(), &removal),
             me,
             removal,
             properties,
-            scope: Scope::default(),
+
             cleared: None,
             association: Association::default(),
             keeps_fargate: false,
@@ -160,9 +162,7 @@ impl Job for Retire {
 
     fn undo(&mut self, world: &Snapshot, now: SystemTime) -> Gate {
         let Some(ClusterRef::Name(cluster)) = &self.cluster else { return Ok(()) };
-        // A continuation can fail before it has found its claims, with a drain under way.
-        let named = self.properties.spec.providers.iter().filter(|_| self.me.is_continuation);
-        self.clearing.undo(&self.scope.claimed.iter().chain(named).cloned().collect(), cluster, world, now)
+        self.clearing.undo(&self.scope.claimed, cluster, world, now)
     }
 
     fn record(&mut self, action: &Action, fault: Option<&Fault>) {
@@ -177,7 +177,7 @@ impl Job for Retire {
         self.association.withdraw()
     }
 
-    fn deployments(&self) -> BTreeSet<String> {
-        self.clearing.rollouts.0.clone()
+    fn memory(&self) -> Memory {
+        Memory { providers: self.scope.claimed.clone(), ..self.clearing.rollouts.memory() }
     }
 }

@@ -2,23 +2,32 @@
 
 use std::collections::BTreeSet;
 
-use super::{Gate, Step, act, wait};
+use super::{Context, Gate, Step, act, wait};
 use crate::model::action::Action;
 use crate::model::blocker::Blocker;
 use crate::model::fault::Fault;
 use crate::model::id::Digest;
+use crate::model::memory::Memory;
 use crate::model::resources::{Rollout, Service};
 use crate::model::strategy::Strategy;
 
 /// The deployments that this request has started. A service that then has another strategy was
 /// rolled back, and nothing else shows that once the rollback is over.
-pub struct Rollouts(pub BTreeSet<String>);
+pub struct Rollouts(BTreeSet<String>);
 
 fn key(service: &str, strategy: &Strategy) -> String {
     Digest::of([service, &strategy.save()]).to_string()
 }
 
 impl Rollouts {
+    pub fn new(me: &Context) -> Self {
+        Self(me.memory.deployments.clone())
+    }
+
+    pub fn memory(&self) -> Memory {
+        Memory { deployments: self.0.clone(), ..Memory::default() }
+    }
+
     /// Met when every service has its strategy and has rolled out.
     pub fn reach(&mut self, cluster: &str, moves: &[(&Service, Strategy)]) -> Gate {
         let (mut failed, mut to_start, mut under_way) = (Vec::new(), Vec::new(), Vec::new());
@@ -42,6 +51,7 @@ impl Rollouts {
                     service: name,
                     running: primary.running,
                     desired: primary.desired,
+                    latest_event: service.events.first().cloned(),
                 });
             }
         }

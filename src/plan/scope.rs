@@ -10,7 +10,6 @@ use crate::model::snapshot::Snapshot;
 
 /// Properties don't name what earlier generations claimed, so every attached provider is searched.
 /// After one search on fresh reads, only the providers that mattered are read again.
-#[derive(Default)]
 pub struct Scope {
     /// Providers on which this resource has had a claim.
     pub claimed: BTreeSet<String>,
@@ -18,6 +17,10 @@ pub struct Scope {
 }
 
 impl Scope {
+    pub fn new(me: &Context) -> Self {
+        Self { claimed: me.memory.providers.clone(), is_searched: false }
+    }
+
     pub fn holdings<'w, 'n>(
         &mut self,
         world: &'w Snapshot,

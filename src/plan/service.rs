@@ -1,6 +1,5 @@
 //! `Custom::ServiceCapacityProviderStrategy`: steers a service in place, and moves it back.
 
-use std::collections::BTreeSet;
 use std::time::SystemTime;
 
 use super::departure::{Described, Removal, Start, new_owner, value_after};
@@ -14,6 +13,7 @@ use crate::model::blocker::Blocker;
 use crate::model::claim::{Claims, Occasion, Subject};
 use crate::model::fault::{Fault, FaultKind};
 use crate::model::id::{Digest, Generation};
+use crate::model::memory::Memory;
 use crate::model::resources::{Cluster, Deployment, Scheduler, Service};
 use crate::model::snapshot::Snapshot;
 use crate::model::spec::{ClusterRef, Kind, Previous, ServiceRef, ServiceSpec};
@@ -73,7 +73,7 @@ impl Steer {
         spec: ServiceSpec,
         previous: Option<Previous<ServiceRef, ServiceSpec>>,
     ) -> Self {
-        let rollouts = Rollouts(me.deployments.clone());
+        let rollouts = Rollouts::new(&me);
         Self {
             me,
             service,
@@ -169,6 +169,7 @@ impl Job for Steer {
         if service.scheduler == Scheduler::Rolling {
             self.rollouts.reach(&cluster_name, &[(service, target)])?;
         }
+        self.tenure.await_predecessor(now)?;
         done(Vec::new())
     }
 
@@ -195,8 +196,8 @@ impl Job for Steer {
         Some(Box::new(Unsteer::new(self.me.clone(), removal, Some(service))))
     }
 
-    fn deployments(&self) -> BTreeSet<String> {
-        self.rollouts.0.clone()
+    fn memory(&self) -> Memory {
+        self.rollouts.memory()
     }
 }
 
@@ -218,7 +219,7 @@ impl Unsteer {
             cluster: ClusterRef::Name(cluster.to_owned()),
             name: name.to_owned(),
         });
-        let rollouts = Rollouts(me.deployments.clone());
+        let rollouts = Rollouts::new(&me);
         Self { me, removal, service: in_id.or(service), rollouts, refusal: None, notes: Vec::new() }
     }
 
@@ -298,7 +299,7 @@ impl Job for Unsteer {
         }
     }
 
-    fn deployments(&self) -> BTreeSet<String> {
-        self.rollouts.0.clone()
+    fn memory(&self) -> Memory {
+        self.rollouts.memory()
     }
 }

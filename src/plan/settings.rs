@@ -182,6 +182,7 @@ impl Job for Tune {
         save(&claim)?;
         me.await_fresh_reads(now)?;
         self.tuning.reach(provider, target)?;
+        self.tenure.await_predecessor(now)?;
 
         // A field that the template dropped is back as it was, and no longer ours.
         found.retain(|field, _| self.spec.settings.contains_key(field));

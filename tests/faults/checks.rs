@@ -103,12 +103,6 @@ impl Found {
         // An intent whose writer was killed has expired, and the next writer removes it.
         let mut tags = support::leftover_tags(sim);
         tags.retain(|(_, key)| !key.starts_with("capacity-providers:intent:"));
-        // A provider whose group was deleted has gone, and its tags with it.
-        let is_gone =
-            |provider: &Provider, name: &str| provider.name == name && provider.status == Status::Inactive;
-        tags.retain(|(name, _)| {
-            !sim.with(|world| world.all_providers().any(|provider| is_gone(provider, name)))
-        });
         [
             (now.providers != self.providers).then(|| format!("the providers are {:?}", now.providers)),
             (now.default_strategy != self.default_strategy)

@@ -272,7 +272,11 @@ impl History {
     async fn remove(&self, stack: &Stack) {
         self.tell(stack, "delete, with no faults");
         self.repeat_abandoned_deletes(stack).await;
-        let outcome = stack.delete().await;
+        let mut outcome = stack.delete().await;
+        // After a failed rollback, what the update made is deleted in no order, so a provider can come too early.
+        if outcome.events.iter().all(|event| event.succeeded || event.answer.is_none()) {
+            outcome = stack.delete().await;
+        }
         self.conclude(stack, &outcome);
         if outcome.status != StackStatus::DeleteComplete {
             self.breaches.lock().unwrap().push(format!(

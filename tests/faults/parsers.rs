@@ -55,6 +55,7 @@ fn version_1_of_every_format_reads_and_writes_back_the_same() {
 
     let event = json!({ "Continuation": {
         "Version": 1, "Hops": 2, "Started": "1798761634000", "Deadline": "1798765234000", "Deployments": ["829902233f55"],
+        "Providers": ["blue"],
     }});
     let mut written = json!({});
     Continuation::read(&event).unwrap().unwrap().write(&mut written);

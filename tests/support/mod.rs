@@ -6,7 +6,7 @@ use aws_config::{BehaviorVersion, Region, SdkConfig};
 use aws_sdk_ecs::config::{Credentials, SharedCredentialsProvider};
 use aws_smithy_runtime_api::client::http::SharedHttpConnector;
 use cluster_capacity_providers::handler::{Handler, Invocation};
-use simulator::{Params, Simulator, Switches};
+use simulator::{Params, Provider, Simulator, Status, Switches};
 
 pub const PROVIDERS: &str = "Custom::ClusterCapacityProviders";
 pub const SETTINGS: &str = "Custom::CapacityProviderSettings";
@@ -52,6 +52,10 @@ pub fn simulator_with(seed: u64, params: Params, switches: Switches) -> Simulato
 pub fn leftover_tags(sim: &Simulator) -> Vec<(String, String)> {
     let mut tags = sim.with(|world| world.tags_with_prefix(TAG_PREFIX));
     tags.retain(|(_, key)| key != "capacity-providers:sizes");
+    // A provider whose group was deleted has gone, and its tags with it.
+    let is_gone =
+        |provider: &Provider, name: &str| provider.name == name && provider.status == Status::Inactive;
+    tags.retain(|(name, _)| !sim.with(|world| world.all_providers().any(|provider| is_gone(provider, name))));
     tags
 }
 

@@ -7,7 +7,6 @@ mod reactions;
 mod report;
 mod stack;
 
-use std::collections::BTreeSet;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 pub use self::dry_run::DryRun;
@@ -33,9 +32,8 @@ pub fn context(holder: Holder, stack_id: &str, request: Digest, schedule: Schedu
         request,
         time: UNIX_EPOCH + AFTER_EVERY_CLAIM,
         invocation: request,
-        is_continuation: false,
         schedule,
-        deployments: BTreeSet::new(),
+        memory: Default::default(),
     }
 }
 
