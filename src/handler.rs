@@ -1,5 +1,6 @@
 //! One invocation: it answers CloudFormation, or hands the work to the next.
 
+use std::collections::BTreeMap;
 use std::panic::AssertUnwindSafe;
 use std::time::SystemTime;
 
@@ -49,7 +50,35 @@ enum Conclusion {
     Succeeded(Outcome),
     /// The cause first.
     Failed(Vec<String>),
+    /// Failed, and is known to have written nothing.
+    Refused(Vec<String>),
     HandedOff,
+}
+
+impl Conclusion {
+    fn answer(self, request: &Request) -> Option<Answer> {
+        let unchanged = |is_success, has_written, remarks| Answer {
+            is_success,
+            physical_id: request.unchanged_id(has_written),
+            remarks,
+            attributes: BTreeMap::new(),
+        };
+        Some(match self {
+            Self::HandedOff => return None,
+            Self::Succeeded(Outcome { generation: Some(generation), attributes, notes }) => {
+                let physical_id = PhysicalId::Generation(generation).to_string();
+                Answer { is_success: true, physical_id, remarks: notes, attributes }
+            }
+            Self::Succeeded(outcome) => unchanged(true, true, outcome.notes),
+            // What stopped the Create, such as a missing permission, must not also stop its rollback.
+            Self::Refused(remarks) if request.follows_a_refusal() => {
+                let note = "the Create wrote nothing, so there is nothing to undo".to_owned();
+                unchanged(true, false, [vec![note], remarks].concat())
+            }
+            Self::Refused(remarks) => unchanged(false, false, remarks),
+            Self::Failed(remarks) => unchanged(false, true, remarks),
+        })
+    }
 }
 
 impl Handler {
@@ -110,24 +139,12 @@ impl Handler {
             }
         };
 
-        let answer = match conclusion {
-            Conclusion::HandedOff => return Ok(()),
-            Conclusion::Succeeded(Outcome { generation, attributes, notes }) => {
-                let physical_id = generation
-                    .map_or_else(|| request.unchanged_id(), |it| PhysicalId::Generation(it).to_string());
-                tracing::info!(physical_id, notes = notes.join("; "), "answering SUCCESS");
-                Answer { is_success: true, physical_id, remarks: notes, attributes }
-            }
-            Conclusion::Failed(remarks) => {
-                tracing::error!(reason = remarks[..remarks.len().min(20)].join("; "), "answering FAILED");
-                Answer {
-                    is_success: false,
-                    physical_id: request.unchanged_id(),
-                    remarks,
-                    attributes: Default::default(),
-                }
-            }
-        };
+        let Some(answer) = conclusion.answer(request) else { return Ok(()) };
+        let remarks = answer.remarks[..answer.remarks.len().min(20)].join("; ");
+        match answer.is_success {
+            true => tracing::info!(physical_id = answer.physical_id, notes = remarks, "answering SUCCESS"),
+            false => tracing::error!(reason = remarks, "answering FAILED"),
+        }
         Ok(answer.upload(request, &self.http, clock.until(schedule.end)).await?)
     }
 }
@@ -141,7 +158,6 @@ pub fn context(request: &Request, invocation_id: &str, state: &Continuation, sch
         time: as_stored(request.response_url.signed_at.unwrap_or(state.started)),
         // Lambda gives a repeated delivery the same id, so the time tells them apart.
         invocation: Digest::of([&request.digest().to_string(), invocation_id, &write_time(schedule.invoked)]),
-
         schedule,
         memory: state.memory.clone(),
     }
@@ -174,13 +190,16 @@ impl Work<'_> {
         let mut job = job_for(&change(self.request), me);
         let mut outcome = match self.complete(job.as_mut(), &mut aws).await {
             Conclusion::Succeeded(outcome) => outcome,
+            Conclusion::Failed(remarks) if self.state.hops == 0 && !aws.may_have_written => {
+                return Conclusion::Refused(remarks);
+            }
             other => return other,
         };
         if let Some(mut follow_up) = job.follow_up() {
             match self.complete(follow_up.as_mut(), &mut aws).await {
                 Conclusion::HandedOff => return Conclusion::HandedOff,
                 Conclusion::Succeeded(cleanup) => outcome.notes.extend(cleanup.notes),
-                Conclusion::Failed(remarks) => {
+                Conclusion::Failed(remarks) | Conclusion::Refused(remarks) => {
                     outcome
                         .notes
                         .push("rolled back, but could not retire all that the update added".to_owned());

@@ -71,7 +71,13 @@ fn group_tag(group: &str, key: &str, value: Option<&String>) -> GroupTag {
 
 impl Aws {
     /// Runs the stages in order, until one has a failure or `until` comes. Gives how each call went.
-    pub async fn execute(&self, stages: Vec<Vec<Action>>, until: SystemTime) -> Vec<(Action, Option<Fault>)> {
+    pub async fn execute(
+        &mut self,
+        stages: Vec<Vec<Action>>,
+        until: SystemTime,
+    ) -> Vec<(Action, Option<Fault>)> {
+        // Set first, in case a panic cuts the calls short.
+        let had_written = std::mem::replace(&mut self.may_have_written, true);
         let mut results = Vec::new();
         for stage in stages {
             stage.iter().take(LOGGED_ACTIONS).for_each(|action| match action {
@@ -95,6 +101,10 @@ impl Aws {
                 break;
             }
         }
+        let may_have_applied =
+            |fault: &Fault| matches!(fault.kind, FaultKind::Transient | FaultKind::TimedOut);
+        self.may_have_written =
+            had_written || results.iter().any(|(_, fault)| fault.as_ref().is_none_or(may_have_applied));
         results
     }
 

@@ -30,6 +30,8 @@ pub struct Aws {
     caller: Caller,
     clock: Clock,
     tasks: TaskCache,
+    /// False while every write so far was refused outright.
+    pub may_have_written: bool,
 }
 
 impl Aws {
@@ -49,6 +51,7 @@ impl Aws {
             caller: Caller::new(call_timeout),
             clock,
             tasks: TaskCache::default(),
+            may_have_written: false,
         }
     }
 

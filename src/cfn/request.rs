@@ -67,9 +67,16 @@ impl Request {
         self.response_url.expires_at.map_or(deadline, |expiry| deadline.min(expiry))
     }
 
+    /// Whether this is the Delete of a Create that wrote nothing.
+    pub fn follows_a_refusal(&self) -> bool {
+        let id = self.physical_id.as_deref().and_then(PhysicalId::parse);
+        self.request_type == "Delete"
+            && matches!(id, Some(PhysicalId::FailedCreate { has_written: false, .. }))
+    }
+
     /// The id for an answer that makes no new generation: the one given, or the mark of a failed Create.
-    pub fn unchanged_id(&self) -> String {
-        let failed_create = || PhysicalId::FailedCreate { request: self.digest() }.to_string();
+    pub fn unchanged_id(&self, has_written: bool) -> String {
+        let failed_create = || PhysicalId::FailedCreate { request: self.digest(), has_written }.to_string();
         self.physical_id.clone().unwrap_or_else(failed_create)
     }
 }

@@ -6,6 +6,9 @@ use std::str::FromStr;
 use sha2::{Digest as _, Sha256};
 
 use super::spec::Kind;
+use super::tags::{read_flag, write_flag};
+
+const ENDING: [&str; 2] = ["refused", "failed"];
 
 fn sha256<'a>(parts: impl IntoIterator<Item = &'a str>) -> [u8; 32] {
     let mut hash = Sha256::new();
@@ -89,6 +92,8 @@ pub enum PhysicalId {
     /// The answer to a failed Create. Its Delete undoes what that one request claimed.
     FailedCreate {
         request: Digest,
+        /// If not, its Delete needn't fail for being unable to look.
+        has_written: bool,
     },
 }
 
@@ -96,7 +101,10 @@ impl PhysicalId {
     /// `None` for any other text, such as the id that CloudFormation invents for a cancelled Create.
     pub fn parse(text: &str) -> Option<Self> {
         match text.split(':').collect::<Vec<_>>()[..] {
-            ["v1", "failed", request] => Some(Self::FailedCreate { request: request.parse().ok()? }),
+            ["v1", ending, request] => Some(Self::FailedCreate {
+                request: request.parse().ok()?,
+                has_written: read_flag(ending, ENDING)?,
+            }),
             ["v1", kind, digest, target] if target.split('/').all(is_name) => {
                 let (kind, digest) = (kind.parse().ok()?, digest.parse().ok()?);
                 Some(Self::Generation(Generation { kind, digest, target: target.to_owned() }))
@@ -117,7 +125,9 @@ impl fmt::Display for PhysicalId {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Generation(Generation { kind, digest, target }) => write!(f, "v1:{kind}:{digest}:{target}"),
-            Self::FailedCreate { request } => write!(f, "v1:failed:{request}"),
+            Self::FailedCreate { request, has_written } => {
+                write!(f, "v1:{}:{request}", write_flag(*has_written, ENDING))
+            }
         }
     }
 }

@@ -70,7 +70,7 @@ impl Removal {
         let is_described = described.map(|described| described.generation == claim.generation);
         match self {
             Self::Delete(Some(PhysicalId::Generation(generation))) => claim.generation == generation.digest,
-            Self::Delete(Some(PhysicalId::FailedCreate { request })) => claim.request == *request,
+            Self::Delete(Some(PhysicalId::FailedCreate { request, .. })) => claim.request == *request,
             Self::Delete(None) => claim.occasion == Occasion::First && is_described != Some(false),
             Self::Reversal { kept } => {
                 claim.generation != *kept && is_described == Some(true) && claim.state != State::Leaving

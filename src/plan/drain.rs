@@ -46,11 +46,15 @@ struct Remainder<'w> {
     hosts: usize,
 }
 
+/// Since when each host's agent has been away, by the host's ARN.
+type Disconnections = BTreeMap<String, SystemTime>;
+
 #[derive(Default)]
 pub struct Drain {
     /// Kept, so that if a twin delivery times out and removes the record, this one times out too.
     started: Option<SystemTime>,
     pub records: Records,
+    disconnections: Option<Disconnections>,
     is_counting: bool,
     /// Since when the hosts' counts have shown nothing but daemons.
     counted_out: Option<SystemTime>,
@@ -76,10 +80,11 @@ impl Drain {
         let timeout_at = spec.drain_timeout.map_or(drain_by, |timeout| drain_by.min(started + timeout));
         let is_overdue = self.started.is_some() && now >= timeout_at;
         let may_stop = is_overdue && spec.on_drain_timeout == OnDrainTimeout::StopTasks;
-        let gives_up_on_agents = may_stop || me.schedule.has_waited(started, TIME_TO_RECONNECT, now);
+        let mut lost_agents = self.disconnections(load, started, now);
+        lost_agents.retain(|_, since| may_stop || me.schedule.has_waited(*since, TIME_TO_RECONNECT, now));
 
         if is_overdue && !may_stop {
-            let left = load.remainder(gives_up_on_agents)?;
+            let left = load.remainder(&lost_agents)?;
             let seconds = timeout_at.duration_since(started).unwrap_or_default().as_secs();
             let limit = if timeout_at < drain_by { "DrainTimeout" } else { me.schedule.limit };
             if left.tasks > 0 {
@@ -93,7 +98,7 @@ impl Drain {
             self.count(load, now)?;
         }
         if !(may_stop && me.schedule.has_waited(timeout_at.max(started), TIME_TO_STOP, now)) {
-            let left = load.remainder(gives_up_on_agents)?;
+            let left = load.remainder(&lost_agents)?;
             let to_stop =
                 left.named.iter().filter(|(task, _)| may_stop && !task.is_stopping).take(STOPS_PER_PASS);
             let stop =
@@ -110,6 +115,17 @@ impl Drain {
             let instances = if is_late { 0 } else { registering + fleet.strangers().len() };
             (instances > 0).then(|| Blocker::Registering { group: fleet.group.name().to_owned(), instances })
         }))
+    }
+
+    /// Agents drop out for moments all the time. One that is away at an invocation's first look is
+    /// taken to have been away since the drain `started`.
+    fn disconnections(&mut self, load: &Load, started: SystemTime, now: SystemTime) -> Disconnections {
+        let since = |arn: &String| {
+            self.disconnections.as_ref().map_or(started, |known| *known.get(arn).unwrap_or(&now))
+        };
+        let away =
+            load.hosts().filter(|host| !host.is_connected).map(|host| (host.arn.clone(), since(&host.arn)));
+        self.disconnections.insert(away.collect()).clone()
     }
 
     /// In a cluster with many tasks, the hosts' counts show a busy fleet for a fraction of the calls.
@@ -136,7 +152,7 @@ impl<'a> Load<'a> {
         self.fleets.iter().flat_map(Fleet::live_hosts)
     }
 
-    fn remainder(&self, gives_up_on_agents: bool) -> Gate<Remainder<'a>> {
+    fn remainder(&self, lost_agents: &Disconnections) -> Gate<Remainder<'a>> {
         let tasks = self.world.tasks_on(self.cluster, self.hosts())?;
         let services = self.world.all_services(self.cluster, &tasks)?;
         let is_daemon = |task: &Task| {
@@ -152,7 +168,7 @@ impl<'a> Load<'a> {
             let mut tasks = by_host.remove(host.arn.as_str()).unwrap_or_default();
             let running = tasks.iter().filter(|task| !task.is_stopping).count();
             let unlisted = (host.task_count as usize).saturating_sub(running);
-            let is_lost = |task: &Task| task.is_stopping && !host.is_connected && gives_up_on_agents;
+            let is_lost = |task: &Task| task.is_stopping && lost_agents.contains_key(&host.arn);
             tasks.retain(|task| !is_daemon(task) && !is_lost(task));
             left.add(tasks.len() + unlisted);
             left.named.extend(tasks.into_iter().map(|task| (task, host)));

@@ -208,7 +208,9 @@ impl Termination {
             .filter(|host| fleet.member(host).is_none() && host.status != HostStatus::Deregistering)
         {
             let since = *self.orphaned.entry(host.arn.clone()).or_insert(now);
-            if !host.is_connected || me.schedule.has_waited(since, TIME_TO_DEREGISTER, now) {
+            if !host.is_connected && host.task_count == 0
+                || me.schedule.has_waited(since, TIME_TO_DEREGISTER, now)
+            {
                 stages.deregister.push(deregister(cluster, &host.arn));
             }
         }

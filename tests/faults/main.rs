@@ -11,6 +11,7 @@ mod design;
 mod history;
 mod kills;
 mod parsers;
+mod twins;
 
 use std::ops::Range;
 use std::sync::Mutex;

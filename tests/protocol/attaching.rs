@@ -155,6 +155,26 @@ async fn access_that_stays_denied_fails_after_a_minute_and_is_not_called_missing
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_create_that_was_denied_everything_can_still_roll_back() {
+    let site = Setup::new().by_hand();
+    site.sim.inject(Rule::deny("*"));
+    let properties = json!({ "Cluster": CLUSTER, "CapacityProviders": [PROVIDER] });
+    let template = Template::new().custom("Providers", crate::support::PROVIDERS, properties);
+    let outcome = site.sim.stack("denied").create(&template).await.expect(StackStatus::RollbackComplete);
+    assert!(outcome.event("Delete", "Providers").reason.contains("AccessDenied"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_create_that_claimed_before_it_was_denied_is_not_forgotten_by_its_rollback() {
+    let site = Setup::new().by_hand();
+    site.sim.inject(Rule::deny("*").after(3));
+    let properties = json!({ "Cluster": CLUSTER, "CapacityProviders": [PROVIDER] });
+    let template = Template::new().custom("Providers", crate::support::PROVIDERS, properties);
+    site.sim.stack("denied").create(&template).await.expect(StackStatus::RollbackFailed);
+    assert_eq!(crate::support::leftover_tags(&site.sim).len(), 1);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_missing_cluster_or_provider_fails_within_about_10_seconds() {
     for (property, value) in
         [("Cluster", json!("absent")), ("CapacityProviders", json!([PROVIDER, "absent"]))]

@@ -153,6 +153,22 @@ async fn a_running_task_behind_a_disconnected_agent_is_named_and_not_killed() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_stopping_task_is_given_up_on_only_when_its_agent_has_been_away_for_five_minutes() {
+    let site = Setup::new().deploy().await;
+    let task = site.run_on_first(job().stop_time(minutes(30)));
+    let delete = site.sim.send(site.delete_request());
+    tokio::time::sleep(minutes(6)).await;
+    site.sim.with(|world| {
+        world.stop_task(task);
+        world.disconnect_agent(&site.hosts[0]);
+    });
+    tokio::time::sleep(minutes(4)).await;
+    assert!(site.sim.instance(&site.hosts[0]).lifecycle.is_running());
+    assert_succeeded(&delete.answer().await);
+    site.assert_drained();
+}
+
+#[tokio::test(start_paused = true)]
 async fn stop_tasks_overcomes_a_task_that_its_agent_will_never_stop() {
     for switches in readings_of_aws() {
         let setup = Setup::under(switches).with("DrainTimeout", 30).with("OnDrainTimeout", "StopTasks");

@@ -1,0 +1,72 @@
+//! Races that the seeded histories found, each pinned down on its own.
+
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use simulator::*;
+use tokio::time::sleep;
+
+use crate::support;
+
+fn cluster_with(params: Params, providers: &[&str]) -> Simulator {
+    let sim = support::simulator_with(1, params, Switches::default());
+    sim.with(|world| {
+        world.add_cluster("web");
+        for name in providers {
+            world.add_group(GroupSpec::new(name, "web", 2));
+            world.add_provider(ProviderSpec::new(name, name));
+        }
+    });
+    sim
+}
+
+fn listing(providers: &[&str]) -> Value {
+    json!({ "Cluster": "web", "CapacityProviders": providers })
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_twin_that_fails_after_its_update_succeeded_does_not_get_the_new_fleet_drained() {
+    let sim = cluster_with(Params::default(), &["blue", "green"]);
+    let old = sim.ask(Request::create(listing(&["blue"]))).await.physical_id;
+    let update = sim.send(Request::update(&old, listing(&["blue"]), listing(&["green"])));
+
+    assert!(update.answer().await.succeeded());
+    sim.inject(Rule::fail("DescribeClusters", 400, "ClientException", "no").after(1).times(9));
+    update.deliver();
+    sim.idle().await;
+    assert!(!update.answers().last().unwrap().succeeded());
+
+    sim.heal();
+    assert!(sim.ask(Request::delete(&old, listing(&["blue"]))).await.succeeded());
+    assert_eq!(sim.cluster("web").providers, ["green"]);
+    assert_eq!(sim.group("green").desired, 2);
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_delete_of_a_cancelled_create_waits_for_a_claim_that_is_slow_to_land() {
+    let sim = cluster_with(Params::default(), &["blue"]);
+    sim.inject(Rule::delay("TagResource", Duration::from_secs(6)).times(1));
+    sim.send(Request::create(listing(&["blue"])));
+    sleep(Duration::from_secs(1)).await;
+    assert!(sim.ask(Request::delete("stack-Resource-1A2B3C", listing(&["blue"]))).await.succeeded());
+    sim.idle().await;
+    assert_eq!(sim.cluster("web").providers, [""; 0]);
+    assert_eq!(support::leftover_tags(&sim), []);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_dropped_generation_is_finished_wherever_the_hand_off_falls() {
+    for timeout in (100..140).step_by(4) {
+        let params = Params { function_timeout: Duration::from_secs(timeout), ..Params::default() };
+        let sim = cluster_with(params, &["blue", "green"]);
+        let old = sim.ask(Request::create(listing(&["blue"]))).await.physical_id;
+        let new = sim.ask(Request::update(&old, listing(&["blue"]), listing(&["green"]))).await.physical_id;
+        sim.inject(Rule::deny("ListServices"));
+        assert!(!sim.ask(Request::delete(&old, listing(&["blue"]))).await.succeeded());
+
+        sim.heal();
+        assert!(sim.ask(Request::delete(&new, listing(&["green"]))).await.succeeded());
+        assert!(sim.group("blue").suspended.is_empty(), "with a timeout of {timeout} s");
+        assert_eq!(support::leftover_tags(&sim), [], "with a timeout of {timeout} s");
+    }
+}
