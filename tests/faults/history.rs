@@ -150,7 +150,10 @@ fn outlived_its_resource(sim: &Simulator, event: &Value) -> bool {
     let requests = sim.requests();
     let latest = &requests.iter().rfind(|request| is_same_resource(&request.event)).unwrap().event;
     let Holder { stack, resource } = Holder::new(field("StackId"), field("LogicalResourceId"));
-    let tags = sim.with(|world| world.tags_with_prefix(support::TAG_PREFIX));
+    let mut tags = sim.with(|world| world.tags_with_prefix(support::TAG_PREFIX));
+    // The claim on a provider that has been detached will be gone by the time it is read.
+    let cluster = sim.cluster(CLUSTER);
+    tags.retain(|(on, key)| !key.starts_with("capacity-providers:provider:") || cluster.has(on));
     field("RequestType") != "Delete"
         && latest["RequestType"] == "Delete"
         && !tags.iter().any(|(_, key)| key.contains(&format!("{stack}:{resource}")))
