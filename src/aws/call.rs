@@ -61,7 +61,6 @@ impl Bucket {
 
 pub struct Caller {
     budgets: Vec<RateLimiter>,
-
     timeout: Duration,
 }
 

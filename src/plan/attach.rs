@@ -47,7 +47,6 @@ impl Attach {
             previous,
             generation: None,
             course: Course::Forward,
-
             tenure: Tenure::default(),
             contests: Contests::default(),
             association: Association::default(),

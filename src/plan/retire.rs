@@ -47,7 +47,6 @@ impl Retire {
             me,
             removal,
             properties,
-
             cleared: None,
             association: Association::default(),
             keeps_fargate: false,
