@@ -126,6 +126,7 @@ impl<'a> Reconciler<'a> {
                         Some(Blocker::StaleReads) if !self.schedule.is_fresh(now) => {
                             self.schedule.invoked + STALENESS
                         }
+                        Some(Blocker::StaleReads) => self.clock.now() + STALENESS,
                         Some(
                             Blocker::Settling { .. }
                             | Blocker::OtherWriter { .. }

@@ -11,7 +11,7 @@ use crate::model::blocker::Blocker;
 use crate::model::drain_record::DrainRecord;
 
 use crate::model::resources::{Host, HostStatus, Scheduler, Task, has_many_tasks};
-use crate::model::schedule::STALENESS;
+
 use crate::model::snapshot::Snapshot;
 use crate::model::spec::{OnDrainTimeout, ProvidersSpec};
 
@@ -55,8 +55,10 @@ pub struct Drain {
     started: Option<SystemTime>,
     pub records: Records,
     disconnections: Option<Disconnections>,
+    /// A pass that read the tasks, and then cordoned or found none.
+    first_look: Option<SystemTime>,
     is_counting: bool,
-    /// Since when the hosts' counts have shown nothing but daemons.
+    /// The pass in which the hosts' counts first showed nothing but daemons.
     counted_out: Option<SystemTime>,
 }
 
@@ -93,7 +95,7 @@ impl Drain {
                 ));
             }
         }
-        cordon(cluster, fleets, &self.records, me, now)?;
+        cordon(cluster, fleets, &self.records, me, now).inspect_err(|_| self.first_look = Some(now))?;
         if !may_stop {
             self.count(load, now)?;
         }
@@ -105,6 +107,7 @@ impl Drain {
                 |task: &Task| Action::StopTask { cluster: cluster.to_owned(), task_id: task.id.clone() };
             act([to_stop.map(|(task, _)| stop(task)).collect()])?;
             left.await_empty()?;
+            look_again(&mut self.first_look, now)?;
         }
 
         let is_late = me.schedule.has_waited(started, TIME_TO_REGISTER, now);
@@ -141,10 +144,15 @@ impl Drain {
             self.counted_out = None;
             return left.await_empty();
         }
-        // The last task to leave the counts must have had time to reach the list of stopped ones.
-        let since = *self.counted_out.get_or_insert(now);
-        wait((now < since + STALENESS).then_some(Blocker::StaleReads))
+        look_again(&mut self.counted_out, now)
     }
+}
+
+/// A task that has just begun to stop can be missing from both of ECS's lists, if one is staler than
+/// the other. So one look never shows that a host is empty: this is met in a pass after the `first`,
+/// and the loop puts the staleness between the two.
+fn look_again(first: &mut Option<SystemTime>, now: SystemTime) -> Gate {
+    wait((*first.get_or_insert(now) == now).then_some(Blocker::StaleReads))
 }
 
 impl<'a> Load<'a> {

@@ -93,6 +93,8 @@ pub async fn run(seed: u64) -> Report {
     breaches.extend(checks::answered_in_time(&sim, healed_at));
     breaches.extend(found.differences(&sim, adopters.contains(&true)));
     history.count_what_happened();
+    // Our function holds the simulator that holds it, so neither would ever be freed.
+    support::install(&sim);
     let (story, tally) = (history.story.lock().unwrap().clone(), history.tally.lock().unwrap().clone());
     Report { sim, breaches, story, tally }
 }

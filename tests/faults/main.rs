@@ -11,7 +11,7 @@ mod design;
 mod history;
 mod kills;
 mod parsers;
-mod twins;
+mod races;
 
 use std::ops::Range;
 use std::sync::Mutex;

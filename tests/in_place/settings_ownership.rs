@@ -140,3 +140,17 @@ async fn a_delete_delivered_again_after_a_redeploy_writes_nothing() {
     assert_no_writes(&sim);
     sim.assert_no_violations();
 }
+
+#[tokio::test(start_paused = true)]
+async fn after_stripped_claims_an_update_claims_again_and_a_delete_puts_back_what_it_then_found() {
+    let sim = tunable(cluster());
+    let mut tuning = settings(&sim, "tuning", targeting(100)).created().await;
+    sim.with(|world| world.strip_tags(crate::support::TAG_PREFIX));
+    tuning.deploy(targeting(90)).await;
+    assert_only_target_is(&sim, 90);
+    assert_failed_naming(&settings(&sim, "other", targeting(50)).create().await, &["tuning"]);
+
+    assert_succeeded(&tuning.delete().await);
+    assert_only_target_is(&sim, 100);
+    assert_no_trace(&sim);
+}

@@ -8,8 +8,8 @@ use tokio::time::sleep;
 
 use crate::support;
 
-fn cluster_with(params: Params, providers: &[&str]) -> Simulator {
-    let sim = support::simulator_with(1, params, Switches::default());
+fn cluster_with(seed: u64, params: Params, providers: &[&str]) -> Simulator {
+    let sim = support::simulator_with(seed, params, Switches::default());
     sim.with(|world| {
         world.add_cluster("web");
         for name in providers {
@@ -26,7 +26,7 @@ fn listing(providers: &[&str]) -> Value {
 
 #[tokio::test(start_paused = true)]
 async fn a_twin_that_fails_after_its_update_succeeded_does_not_get_the_new_fleet_drained() {
-    let sim = cluster_with(Params::default(), &["blue", "green"]);
+    let sim = cluster_with(1, Params::default(), &["blue", "green"]);
     let old = sim.ask(Request::create(listing(&["blue"]))).await.physical_id;
     let update = sim.send(Request::update(&old, listing(&["blue"]), listing(&["green"])));
 
@@ -44,7 +44,7 @@ async fn a_twin_that_fails_after_its_update_succeeded_does_not_get_the_new_fleet
 
 #[tokio::test(start_paused = true)]
 async fn the_delete_of_a_cancelled_create_waits_for_a_claim_that_is_slow_to_land() {
-    let sim = cluster_with(Params::default(), &["blue"]);
+    let sim = cluster_with(1, Params::default(), &["blue"]);
     sim.inject(Rule::delay("TagResource", Duration::from_secs(6)).times(1));
     sim.send(Request::create(listing(&["blue"])));
     sleep(Duration::from_secs(1)).await;
@@ -58,7 +58,7 @@ async fn the_delete_of_a_cancelled_create_waits_for_a_claim_that_is_slow_to_land
 async fn a_dropped_generation_is_finished_wherever_the_hand_off_falls() {
     for timeout in (100..140).step_by(4) {
         let params = Params { function_timeout: Duration::from_secs(timeout), ..Params::default() };
-        let sim = cluster_with(params, &["blue", "green"]);
+        let sim = cluster_with(1, params, &["blue", "green"]);
         let old = sim.ask(Request::create(listing(&["blue"]))).await.physical_id;
         let new = sim.ask(Request::update(&old, listing(&["blue"]), listing(&["green"]))).await.physical_id;
         sim.inject(Rule::deny("ListServices"));
@@ -68,5 +68,23 @@ async fn a_dropped_generation_is_finished_wherever_the_hand_off_falls() {
         assert!(sim.ask(Request::delete(&new, listing(&["green"]))).await.succeeded());
         assert!(sim.group("blue").suspended.is_empty(), "with a timeout of {timeout} s");
         assert_eq!(support::leftover_tags(&sim), [], "with a timeout of {timeout} s");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_new_invocation_does_not_miss_a_task_that_is_between_the_two_lists() {
+    for seed in 0..30 {
+        let sim = cluster_with(seed, Params::default(), &["blue"]);
+        let id = sim.ask(Request::create(listing(&["blue"]))).await.physical_id;
+        let task = sim.with(|world| world.run_task(TaskSpec::new("web", "job").on("blue")));
+        let delete = sim.send(Request::delete(&id, listing(&["blue"])));
+        sleep(Duration::from_secs(30)).await;
+        sim.set_faults(Faults { stale_reads: Duration::from_secs(2), ..Faults::default() });
+        sim.kill_invocations();
+        // Lambda's retry comes after a minute, and first reads the tasks 2.1 seconds later.
+        sleep(Duration::from_millis(61_200)).await;
+        sim.with(|world| world.stop_task(task));
+        assert!(delete.answer().await.succeeded());
+        assert!(sim.violations().is_empty(), "seed {seed}: {:?}", sim.violations());
     }
 }
