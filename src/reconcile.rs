@@ -1,7 +1,7 @@
 //! The loop: observe, plan, execute.
 //!
 //! After a write it waits until reads have caught up, so a planner never sees its own work undone.
-//! A failed write is never sent again as it was: the next pass plans afresh.
+//! A write that may have applied is never sent again as it was: the next pass plans afresh.
 
 use std::any::Any;
 use std::collections::BTreeMap;
@@ -122,19 +122,7 @@ impl<'a> Reconciler<'a> {
                 Ok(Err(Step::Fail(blockers))) => return Ending::Failed(blockers),
                 Ok(Err(Step::Read(need))) => unreachable!("a pass reads {need:?} itself"),
                 Ok(Err(Step::Wait(waiting))) => {
-                    pause_until = match waiting.first() {
-                        Some(Blocker::StaleReads) if !self.schedule.is_fresh(now) => {
-                            self.schedule.invoked + STALENESS
-                        }
-                        Some(Blocker::StaleReads) => self.clock.now() + STALENESS,
-                        Some(
-                            Blocker::Settling { .. }
-                            | Blocker::OtherWriter { .. }
-                            | Blocker::Terminating { .. },
-                        ) => pause_until,
-                        Some(Blocker::NotReady { .. } | Blocker::Deregistering { .. }) => pause_until,
-                        _ => now + self.schedule.fit(SLOW_POLL * 4) / 4,
-                    };
+                    pause_until = self.next_look(&waiting, now);
                     report(&mut blockers, waiting);
                     Vec::new()
                 }
@@ -158,6 +146,22 @@ impl<'a> Reconciler<'a> {
                 return Ending::Unfinished(blockers);
             }
             self.clock.sleep_until(pause_until).await;
+        }
+    }
+
+    /// When to look again, after a pass that began at `now` and has to wait.
+    fn next_look(&self, waiting: &[Blocker], now: SystemTime) -> SystemTime {
+        match waiting.first() {
+            Some(Blocker::StaleReads) if !self.schedule.is_fresh(now) => self.schedule.invoked + STALENESS,
+            Some(Blocker::StaleReads) => self.clock.now() + STALENESS,
+            Some(
+                Blocker::Settling { .. }
+                | Blocker::OtherWriter { .. }
+                | Blocker::Terminating { .. }
+                | Blocker::NotReady { .. }
+                | Blocker::Deregistering { .. },
+            ) => now + POLL,
+            _ => now + self.schedule.fit(SLOW_POLL * 4) / 4,
         }
     }
 

@@ -109,6 +109,13 @@ pub struct Member {
     pub weight: u32,
 }
 
+impl Member {
+    /// Whether its termination has begun, even if a hook holds it.
+    pub fn is_going(&self) -> bool {
+        matches!(self.state, Lifecycle::HeldByHook | Lifecycle::Terminating)
+    }
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Lifecycle {
     /// Launching, or between two other states.

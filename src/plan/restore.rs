@@ -40,10 +40,11 @@ pub fn group_as_found(group: &Group) -> Vec<Action> {
 }
 
 fn activate(cluster: &str, fleet: &Fleet, record: &DrainRecord) -> Option<Action> {
-    let is_going = |member: &Member| matches!(member.state, Lifecycle::HeldByHook | Lifecycle::Terminating);
     let host_arns: Vec<_> = fleet
         .live_hosts()
-        .filter(|host| host.status == HostStatus::Draining && !fleet.member(host).is_some_and(is_going))
+        .filter(|host| {
+            host.status == HostStatus::Draining && !fleet.member(host).is_some_and(Member::is_going)
+        })
         .filter(|host| !record.was_draining.contains(&nickname(&host.instance_id)))
         .map(|host| host.arn.clone())
         .collect();

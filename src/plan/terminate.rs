@@ -220,9 +220,7 @@ impl Termination {
 /// Ends the `going` instances one by one, and only then shrinks the group to fit those `spared`.
 /// Shrinking first would let Auto Scaling choose which to end.
 fn spare(group: &Group, going: &[&Member], spared: &[&Member], stages: &mut Stages) {
-    let is_running =
-        |member: &&Member| !matches!(member.state, Lifecycle::HeldByHook | Lifecycle::Terminating);
-    let running: Vec<_> = going.iter().copied().filter(is_running).collect();
+    let running: Vec<_> = going.iter().copied().filter(|member| !member.is_going()).collect();
     stages.terminate.extend(terminate_each(group, running.iter().copied()));
     let filled: u32 =
         spared.iter().filter(|member| member.state != Lifecycle::SetAside).map(|member| member.weight).sum();
