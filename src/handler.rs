@@ -65,7 +65,7 @@ impl Conclusion {
         };
         Some(match self {
             Self::HandedOff => return None,
-            Self::Succeeded(Outcome { generation: Some(generation), attributes, notes }) => {
+            Self::Succeeded(Outcome { generation: Some(generation), attributes, notes, .. }) => {
                 let physical_id = PhysicalId::Generation(generation).to_string();
                 Answer { is_success: true, physical_id, remarks: notes, attributes }
             }

@@ -11,7 +11,7 @@ use std::time::{Duration, SystemTime};
 use futures_util::FutureExt;
 use serde_json::Value;
 
-use crate::aws::Aws;
+use crate::aws::{Aws, Executed};
 use crate::clock::Clock;
 use crate::model::action::Action;
 use crate::model::blocker::Blocker;
@@ -108,6 +108,10 @@ impl<'a> Reconciler<'a> {
             if wake_at >= read_until {
                 return Ending::Unfinished(blockers);
             }
+            if let Some(cluster) = job.read_ahead() {
+                // If this fails or is cut short, the pass lists them itself.
+                self.clock.by(wake_at, self.aws.list_hosts(&cluster)).await;
+            }
             self.clock.sleep_until(wake_at).await;
             let (clock, now) = (self.clock, self.clock.now());
             let read_until =
@@ -118,7 +122,13 @@ impl<'a> Reconciler<'a> {
 
             let mut pause_until = now + POLL;
             let failed_calls = match planned {
-                Ok(Ok(outcome)) => return Ending::Done(outcome),
+                Ok(Ok(mut outcome)) => {
+                    let stages = std::mem::take(&mut outcome.last_writes);
+                    match self.execute(job, stages, write_until).await {
+                        Ok(()) => return Ending::Done(outcome),
+                        Err(failed_calls) => failed_calls,
+                    }
+                }
                 Ok(Err(Step::Fail(blockers))) => return Ending::Failed(blockers),
                 Ok(Err(Step::Read(need))) => unreachable!("a pass reads {need:?} itself"),
                 Ok(Err(Step::Wait(waiting))) => {
@@ -127,7 +137,7 @@ impl<'a> Reconciler<'a> {
                     Vec::new()
                 }
                 Ok(Err(Step::Act(stages))) => {
-                    let failed_calls = self.execute(job, stages, write_until).await;
+                    let failed_calls = self.execute(job, stages, write_until).await.err().unwrap_or_default();
                     if failed_calls.is_empty() {
                         pause_until = now;
                     }
@@ -185,25 +195,26 @@ impl<'a> Reconciler<'a> {
         }
     }
 
+    /// `Err` has the calls that failed, and is empty if only the time ran out.
     async fn execute(
         &mut self,
         job: &mut dyn Job,
         stages: Vec<Vec<Action>>,
         until: SystemTime,
-    ) -> Vec<Fault> {
+    ) -> Result<(), Vec<Fault>> {
         let must_be_seen = stages.iter().flatten().any(|action| !matches!(action, Action::Withdraw { .. }));
         if must_be_seen {
             // In case a panic cuts the calls short.
             self.fresh_at = self.clock.now() + STALENESS;
         }
-        let results = self.aws.execute(stages, until).await;
+        let Executed { calls, is_complete } = self.aws.execute(stages, until).await;
         if must_be_seen {
-            self.fresh_at = self.clock.now() + if results.is_empty() { Duration::ZERO } else { STALENESS };
+            self.fresh_at = self.clock.now() + if calls.is_empty() { Duration::ZERO } else { STALENESS };
         }
-        for (action, fault) in &results {
+        for (action, fault) in &calls {
             job.record(action, fault.as_ref());
         }
-        results.into_iter().filter_map(|(_, fault)| fault).collect()
+        if is_complete { Ok(()) } else { Err(calls.into_iter().filter_map(|(_, fault)| fault).collect()) }
     }
 }
 

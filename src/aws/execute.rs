@@ -17,6 +17,7 @@ use crate::model::fault::{Fault, FaultKind};
 
 const DRAIN_BATCH: usize = 10;
 const PROTECTION_BATCH: usize = 50;
+const TERMINATION_BATCH: usize = 100;
 const ECS_DRAINING_HOOK: &str = "ecs-managed-draining-termination-hook";
 const STOP_REASON: &str =
     "The drain of this task's capacity provider timed out, and OnDrainTimeout is StopTasks";
@@ -41,6 +42,10 @@ fn split(action: Action) -> Vec<Action> {
                 instance_ids: batch.to_vec(),
                 is_protected,
             })
+            .collect(),
+        Action::Terminate { group, instance_ids } => instance_ids
+            .chunks(TERMINATION_BATCH)
+            .map(|batch| Action::Terminate { group: group.clone(), instance_ids: batch.to_vec() })
             .collect(),
         whole => vec![whole],
     }
@@ -69,16 +74,19 @@ fn group_tag(group: &str, key: &str, value: Option<&String>) -> GroupTag {
     tag.set_value(value.cloned()).set_propagate_at_launch(value.map(|_| false)).build()
 }
 
+pub struct Executed {
+    /// Each call that was made, and how it failed.
+    pub calls: Vec<(Action, Option<Fault>)>,
+    /// Every call was made, and none failed.
+    pub is_complete: bool,
+}
+
 impl Aws {
-    /// Runs the stages in order, until one has a failure or `until` comes. Gives how each call went.
-    pub async fn execute(
-        &mut self,
-        stages: Vec<Vec<Action>>,
-        until: SystemTime,
-    ) -> Vec<(Action, Option<Fault>)> {
+    /// Runs the stages in order, until one has a failure or `until` comes.
+    pub async fn execute(&mut self, stages: Vec<Vec<Action>>, until: SystemTime) -> Executed {
         // Set first, in case a panic cuts the calls short.
         let had_written = std::mem::replace(&mut self.may_have_written, true);
-        let mut results = Vec::new();
+        let (mut results, mut is_complete) = (Vec::new(), true);
         for stage in stages {
             stage.iter().take(LOGGED_ACTIONS).for_each(|action| match action {
                 Action::Tag { .. } | Action::Untag { .. } | Action::Withdraw { .. } => {
@@ -95,7 +103,7 @@ impl Aws {
                 .buffer_unordered(CALLS_AT_ONCE)
                 .collect()
                 .await;
-            let is_complete = attempts.iter().all(|attempt| matches!(attempt, Some((_, None))));
+            is_complete = attempts.iter().all(|attempt| matches!(attempt, Some((_, None))));
             results.extend(attempts.into_iter().flatten());
             if !is_complete {
                 break;
@@ -105,7 +113,7 @@ impl Aws {
             |fault: &Fault| matches!(fault.kind, FaultKind::Transient | FaultKind::TimedOut);
         self.may_have_written =
             had_written || results.iter().any(|(_, fault)| fault.as_ref().is_none_or(may_have_applied));
-        results
+        Executed { calls: results, is_complete }
     }
 
     /// `None` if time ran out before the call was made.
@@ -217,9 +225,15 @@ impl Aws {
                     .protected_from_scale_in(*is_protected);
                 call!("SetInstanceProtection", request.set_instance_ids(Some(instance_ids.clone())))
             }
-            Action::Terminate { instance_id, .. } => {
+            Action::Terminate { group, instance_ids } => {
+                let request = scaling.terminate_instance_in_auto_scaling_group();
+                let request = match &instance_ids[..] {
+                    [instance_id] => request.instance_id(instance_id),
+                    several => {
+                        request.auto_scaling_group_name(group).set_instance_ids(Some(several.to_vec()))
+                    }
+                };
                 // Launches are suspended, so nothing replaces it. A repeated decrement would end a second one.
-                let request = scaling.terminate_instance_in_auto_scaling_group().instance_id(instance_id);
                 call!("TerminateInstanceInAutoScalingGroup", request.should_decrement_desired_capacity(false))
             }
             Action::ReleaseHook { group, instance_id } => {

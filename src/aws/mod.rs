@@ -3,6 +3,7 @@
 mod call;
 mod convert;
 mod execute;
+mod hosts;
 mod observe;
 mod tasks;
 pub mod transport;
@@ -19,6 +20,8 @@ use aws_smithy_runtime_api::client::http::SharedHttpConnector;
 use serde_json::Value;
 
 use self::call::{Bucket, Caller};
+pub use self::execute::Executed;
+use self::hosts::HostList;
 use self::tasks::TaskCache;
 use crate::clock::Clock;
 use crate::model::fault::Fault;
@@ -29,6 +32,7 @@ pub struct Aws {
     scaling: aws_sdk_autoscaling::Client,
     caller: Caller,
     clock: Clock,
+    host_list: HostList,
     tasks: TaskCache,
     /// False while every write so far was refused outright.
     pub may_have_written: bool,
@@ -50,6 +54,7 @@ impl Aws {
             config,
             caller: Caller::new(call_timeout),
             clock,
+            host_list: HostList::default(),
             tasks: TaskCache::default(),
             may_have_written: false,
         }

@@ -9,7 +9,7 @@ use super::call::{Bucket, CALLS_AT_ONCE};
 use super::{Aws, convert};
 use crate::model::fault::{Fault, FaultKind};
 use crate::model::id::name_in;
-use crate::model::resources::{Cluster, Environment, Group, Host, Provider, Service, WarmPool};
+use crate::model::resources::{Cluster, Environment, Group, Provider, Service, WarmPool};
 use crate::model::snapshot::{Need, Snapshot};
 
 pub const PAGE: i32 = 100;
@@ -18,8 +18,6 @@ const SERVICE_BATCH: usize = 10;
 /// It takes 100 names but pages at 10, and batches can run side by side where pages can't.
 const PROVIDER_BATCH: usize = 10;
 const GROUP_BATCH: usize = 50;
-/// With more instances than this to look for, listing a whole cluster takes fewer calls.
-const FILTER_BATCH: usize = 40;
 
 /// Gathers every page of a list.
 pub async fn pages<T, Page>(page: impl Fn(Option<String>) -> Page) -> Result<Vec<T>, Fault>
@@ -94,7 +92,11 @@ impl Aws {
                 let found = batches(names.clone(), GROUP_BATCH, |batch| self.groups(batch)).await?;
                 file(&mut world.groups, names, found, Group::name);
             }
-            Need::Hosts { cluster } => world.hosts = Some(self.hosts(&cluster, None).await?),
+            Need::Hosts { cluster } => {
+                let hosts = self.hosts(&cluster, world).await?;
+                self.tasks.note_hosts(&hosts, self.clock.now());
+                world.hosts = Some(hosts);
+            }
             Need::Tasks { cluster, host_arns } => {
                 let hosts = world.hosts.as_deref().unwrap_or_default();
                 let tasks = self.tasks_on(&cluster, host_arns, hosts).await?;
@@ -182,27 +184,6 @@ impl Aws {
         Ok(groups)
     }
 
-    async fn hosts(&self, cluster: &str, filter: Option<String>) -> Result<Vec<Host>, Fault> {
-        let request =
-            &self.ecs.list_container_instances().cluster(cluster).set_filter(filter).max_results(PAGE);
-        let arns = pages(|token| async move {
-            let send = || request.clone().set_next_token(token.clone()).send();
-            let reply = self.caller.read("ListContainerInstances", Bucket::HostRead, send).await?;
-            Ok((reply.container_instance_arns.unwrap_or_default(), reply.next_token))
-        });
-        batches(BTreeSet::from_iter(arns.await?), DESCRIBE_BATCH, |batch| async move {
-            let request =
-                self.ecs.describe_container_instances().cluster(cluster).set_container_instances(Some(batch));
-            let reply = self
-                .caller
-                .read("DescribeContainerInstances", Bucket::HostRead, || request.clone().send())
-                .await?;
-            only_missing("DescribeContainerInstances", reply.failures())?;
-            Ok(reply.container_instances().iter().filter_map(convert::host).collect())
-        })
-        .await
-    }
-
     async fn service_names(&self, cluster: &str) -> Result<BTreeSet<String>, Fault> {
         let request = &self.ecs.list_services().cluster(cluster).max_results(PAGE);
         let arns = pages(|token| async move {
@@ -224,31 +205,5 @@ impl Aws {
             self.caller.read("DescribeServices", Bucket::ServiceRead, || request.clone().send()).await?;
         only_missing("DescribeServices", reply.failures())?;
         Ok(reply.services().iter().filter_map(convert::service).collect())
-    }
-
-    async fn elsewhere(
-        &self,
-        home: &str,
-        instance_ids: BTreeSet<String>,
-    ) -> Result<BTreeMap<String, Option<String>>, Fault> {
-        let clusters = pages(|token| async move {
-            let send = || self.ecs.list_clusters().max_results(PAGE).set_next_token(token.clone()).send();
-            let reply = self.caller.read("ListClusters", Bucket::ClusterRead, send).await?;
-            Ok((reply.cluster_arns.unwrap_or_default(), reply.next_token))
-        });
-        let others =
-            clusters.await?.into_iter().map(|arn| name_in(&arn).to_owned()).filter(|name| name != home);
-        let quoted: Vec<_> = instance_ids.iter().map(|id| format!("'{id}'")).collect();
-        let filter =
-            &(quoted.len() <= FILTER_BATCH).then(|| format!("ec2InstanceId in [{}]", quoted.join(", ")));
-        let registered = batches(others, 1, |mut batch| async move {
-            let cluster = batch.remove(0);
-            match self.hosts(&cluster, filter.clone()).await {
-                Err(fault) if fault.message.starts_with("ClusterNotFoundException") => Ok(Vec::new()),
-                hosts => Ok(hosts?.into_iter().map(|host| (host.instance_id, cluster.clone())).collect()),
-            }
-        });
-        let registered: BTreeMap<_, _> = registered.await?.into_iter().collect();
-        Ok(instance_ids.into_iter().map(|id| (id.clone(), registered.get(&id).cloned())).collect())
     }
 }

@@ -5,6 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use aws_sdk_ecs::types::DesiredStatus;
 
@@ -13,7 +14,11 @@ use super::observe::{DESCRIBE_BATCH, PAGE, batches, only_missing, pages};
 use super::{Aws, convert};
 use crate::model::fault::Fault;
 use crate::model::id::name_in;
-use crate::model::resources::{Host, Task, has_many_tasks};
+use crate::model::resources::{Host, HostStatus, Task, has_many_tasks};
+use crate::model::schedule::STALENESS;
+
+/// A shorter list costs too little to be worth reasoning about.
+const LONG_LIST: usize = 500;
 
 /// A task never changes its host or its group, and never starts again, so most need describing once.
 #[derive(Default)]
@@ -21,6 +26,24 @@ pub struct TaskCache {
     /// By task id.
     unfinished: BTreeMap<String, Arc<Task>>,
     stopped: HashSet<String>,
+    /// By ARN, since when each host has been DRAINING with no task that is meant to run.
+    quiet_since: BTreeMap<String, SystemTime>,
+    /// When the last long list of the cluster's STOPPED tasks was begun.
+    listed_at: Option<SystemTime>,
+}
+
+impl TaskCache {
+    pub fn note_hosts(&mut self, hosts: &[Host], now: SystemTime) {
+        let quiet = hosts.iter().filter(|host| host.status == HostStatus::Draining && host.task_count == 0);
+        let since = |host: &Host| *self.quiet_since.get(&host.arn).unwrap_or(&now);
+        self.quiet_since = quiet.map(|host| (host.arn.clone(), since(host))).collect();
+    }
+
+    /// A quiet host gets no new task, so a list made after it fell quiet has all that it will ever have.
+    fn knows_all_on(&self, host_arn: &str) -> bool {
+        let times = self.quiet_since.get(host_arn).zip(self.listed_at);
+        times.is_some_and(|(&quiet_since, listed_at)| listed_at >= quiet_since + STALENESS)
+    }
 }
 
 impl Aws {
@@ -41,7 +64,12 @@ impl Aws {
             true => BTreeSet::new(),
             false => self.task_ids(cluster, one_by_one, DesiredStatus::Running).await?,
         };
-        let stopping = self.task_ids(cluster, one_by_one, DesiredStatus::Stopped).await?;
+        let listed_at = self.clock.now();
+        let stopping = match host_arns.iter().all(|arn| self.tasks.knows_all_on(arn)) {
+            true => BTreeSet::new(),
+            false => self.task_ids(cluster, one_by_one, DesiredStatus::Stopped).await?,
+        };
+        let is_long_list = one_by_one.is_none() && stopping.len() > LONG_LIST;
 
         let cache = &self.tasks;
         let is_new = |id: &&String| !cache.unfinished.contains_key(*id) && !cache.stopped.contains(*id);
@@ -63,7 +91,6 @@ impl Aws {
             let reply =
                 this.caller.read("DescribeTasks", Bucket::HostRead, || request.clone().send()).await?;
             only_missing("DescribeTasks", reply.failures())?;
-
             Ok(reply
                 .tasks()
                 .iter()
@@ -79,6 +106,9 @@ impl Aws {
                 Some(task) => drop(self.tasks.unfinished.insert(id, task)),
                 None => drop(self.tasks.stopped.insert(id)),
             }
+        }
+        if is_long_list {
+            self.tasks.listed_at = Some(listed_at);
         }
         let mut by_host: BTreeMap<_, _> = host_arns.into_iter().map(|arn| (arn, Vec::new())).collect();
         for task in self.tasks.unfinished.values() {

@@ -79,7 +79,7 @@ pub enum Action {
     },
     Terminate {
         group: String,
-        instance_id: String,
+        instance_ids: Vec<String>,
     },
     /// Completes ECS's own draining hook, and no other.
     ReleaseHook {
@@ -127,7 +127,10 @@ impl fmt::Display for Action {
                 let verb = if *is_protected { "protect" } else { "unprotect" };
                 write!(f, "{verb} {} in group {group}", count(instance_ids.len(), "instance"))
             }
-            Self::Terminate { instance_id, .. } => write!(f, "terminate {instance_id}"),
+            Self::Terminate { group, instance_ids } => match &instance_ids[..] {
+                [instance_id] => write!(f, "terminate {instance_id}"),
+                several => write!(f, "terminate {} instances in group {group}", several.len()),
+            },
             Self::ReleaseHook { instance_id, .. } => {
                 write!(f, "release ECS's draining hook on {instance_id}")
             }

@@ -197,7 +197,12 @@ impl Attach {
     fn outcome(&self, name: &str, arn: &str, notes: Vec<String>) -> Outcome {
         let attributes = [("ClusterName", name), ("ClusterArn", arn)]
             .map(|(key, value)| (key.to_owned(), value.to_owned()));
-        Outcome { generation: self.generation.clone(), attributes: attributes.into(), notes }
+        Outcome {
+            generation: self.generation.clone(),
+            attributes: attributes.into(),
+            notes,
+            ..Outcome::default()
+        }
     }
 
     /// A rollback must be able to finish, even if the cluster has gone.

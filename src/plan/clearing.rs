@@ -78,7 +78,8 @@ impl Clearing {
         }
 
         let has_staying_host = fleets.is_empty() || has_staying_host(&fleets, name, world)?;
-        let tasks = tasks_for_vetoes(&fleets, has_staying_host, name, world)?;
+        self.drain.has_many_tasks |= !fleets.is_empty() && has_many_tasks(world.hosts(name)?);
+        let tasks = self.tasks_for_vetoes(&fleets, has_staying_host, name, world)?;
         let services = world.all_services(name, &tasks)?;
         let stranded =
             tasks.iter().filter(|_| !has_staying_host).filter_map(|task| task.service.as_deref()).collect();
@@ -141,6 +142,30 @@ impl Clearing {
         Ok((fleets, notes))
     }
 
+    /// Tasks show which services would be stranded, and which are being deleted. Where they take minutes
+    /// to read, they are read only if a service could be stranded: the drain waits for the rest anyway.
+    fn tasks_for_vetoes<'w>(
+        &self,
+        fleets: &[Fleet<'w>],
+        has_staying_host: bool,
+        cluster: &str,
+        world: &'w Snapshot,
+    ) -> Gate<Vec<&'w Task>> {
+        if fleets.is_empty() {
+            return Ok(Vec::new());
+        }
+        if self.drain.has_many_tasks {
+            let has_replicas = world
+                .all_services(cluster, &[])?
+                .values()
+                .any(|service| service.scheduler != Scheduler::Daemon);
+            if has_staying_host || !has_replicas {
+                return Ok(Vec::new());
+            }
+        }
+        Ok(world.tasks_on(cluster, fleets.iter().flat_map(Fleet::live_hosts))?)
+    }
+
     /// Whether the group is in a drain that this request must finish or undo.
     fn is_draining(&self, group: &Group) -> bool {
         DrainRecord::recorded_on(&group.tagged).is_some_and(|record| match record.holder == self.me.holder {
@@ -180,7 +205,7 @@ impl Clearing {
         // A twin delivery may have removed a record just as we suspended the processes again.
         let unrecorded = ours.iter().filter(|(_, group)| DrainRecord::recorded_on(&group.tagged).is_none());
         let lost = unrecorded.filter_map(|(_, group)| Some((*group, self.drain.records.get(group.name())?)));
-        let changed = lost.filter(|(group, record)| !restore::processes_as_found(group, record).is_empty());
+        let changed = lost.filter(|(group, record)| !restore::is_as_found(group, record));
         act([changed.map(|(group, record)| cordon::write_again(group, record)).collect()])?;
 
         ours.retain(|(_, group)| self.is_draining(group));
@@ -203,25 +228,4 @@ fn has_staying_host(fleets: &[Fleet], cluster: &str, world: &Snapshot) -> Gate<b
     let going: BTreeSet<_> = fleets.iter().flat_map(|fleet| &fleet.hosts).map(|host| &host.arn).collect();
     let mut hosts = world.hosts(cluster)?.iter();
     Ok(hosts.any(|host| host.status == HostStatus::Active && host.is_connected && !going.contains(&host.arn)))
-}
-
-/// Tasks show which services would be stranded, and which are being deleted. Where they take minutes
-/// to read, they are read only if a service could be stranded: the drain waits for the rest anyway.
-fn tasks_for_vetoes<'w>(
-    fleets: &[Fleet<'w>],
-    has_staying_host: bool,
-    cluster: &str,
-    world: &'w Snapshot,
-) -> Gate<Vec<&'w Task>> {
-    if fleets.is_empty() {
-        return Ok(Vec::new());
-    }
-    if has_many_tasks(world.hosts(cluster)?) {
-        let has_replicas =
-            world.all_services(cluster, &[])?.values().any(|service| service.scheduler != Scheduler::Daemon);
-        if has_staying_host || !has_replicas {
-            return Ok(Vec::new());
-        }
-    }
-    Ok(world.tasks_on(cluster, fleets.iter().flat_map(Fleet::live_hosts))?)
 }

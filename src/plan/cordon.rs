@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::time::SystemTime;
 
 use super::fleet::{Fleet, SUSPENDED_IN_A_DRAIN, TERMINATE};
+use super::head_start::WAVE;
 use super::{Context, Gate, act, fail};
 use crate::model::action::Action;
 use crate::model::blocker::Blocker;
@@ -18,7 +19,16 @@ pub type Records = BTreeMap<String, DrainRecord>;
 
 /// Records each group, stops it from launching, and stops ECS from placing tasks on it. Lowering
 /// its size instead would kill busy hosts.
-pub fn cordon(cluster: &str, fleets: &[Fleet], seen: &Records, me: &Context, now: SystemTime) -> Gate {
+///
+/// With a `head_start`, only one wave of hosts is cordoned, and those actions run beside it.
+pub fn cordon(
+    cluster: &str,
+    fleets: &[Fleet],
+    seen: &Records,
+    head_start: Option<Vec<Action>>,
+    me: &Context,
+    now: SystemTime,
+) -> Gate {
     let (mut record, mut suspend, mut confirm, mut host_arns) =
         (Vec::new(), Vec::new(), Vec::new(), Vec::new());
     for fleet in fleets.iter().filter(|fleet| !fleet.is_empty()) {
@@ -50,6 +60,10 @@ pub fn cordon(cluster: &str, fleets: &[Fleet], seen: &Records, me: &Context, now
         host_arns.extend(
             fleet.live_hosts().filter(|host| host.status == HostStatus::Active).map(|host| host.arn.clone()),
         );
+    }
+    if let Some(actions) = head_start.filter(|_| !host_arns.is_empty()) {
+        host_arns.truncate(WAVE);
+        confirm.extend(actions);
     }
     let drain = (!host_arns.is_empty()).then(|| Action::SetDraining {
         cluster: cluster.to_owned(),

@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 use std::time::{Duration, SystemTime};
 
 use super::edits::Edits;
-
 use super::{Context, Gate, act, wait};
 use crate::model::blocker::Blocker;
 use crate::model::claim::{Claim, Claims, Occasion, State};

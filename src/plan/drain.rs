@@ -1,17 +1,15 @@
 //! Waiting until hosts have nothing but daemons on them. All of this can be undone.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, SystemTime};
 
 use super::cordon::{Records, cordon};
 use super::fleet::Fleet;
-use super::{Context, Gate, Step, act, wait};
+use super::{Context, Gate, Step, act, head_start, wait};
 use crate::model::action::Action;
 use crate::model::blocker::Blocker;
 use crate::model::drain_record::DrainRecord;
-
-use crate::model::resources::{Host, HostStatus, Scheduler, Task, has_many_tasks};
-
+use crate::model::resources::{Host, HostStatus, Scheduler, Task};
 use crate::model::snapshot::Snapshot;
 use crate::model::spec::{OnDrainTimeout, ProvidersSpec};
 
@@ -40,6 +38,8 @@ pub struct Load<'a> {
 #[derive(Default)]
 struct Remainder<'w> {
     named: Vec<(&'w Task, &'w Host)>,
+    /// The instances that are cordoned, and have nothing left.
+    empty: BTreeSet<&'w str>,
     /// With those that only a host's count shows.
     tasks: usize,
     busy_hosts: usize,
@@ -57,7 +57,8 @@ pub struct Drain {
     disconnections: Option<Disconnections>,
     /// A pass that read the tasks, and then cordoned or found none.
     first_look: Option<SystemTime>,
-    is_counting: bool,
+    /// Once true it stays so: the tasks that leave one of ECS's lists make the other long.
+    pub has_many_tasks: bool,
     /// The pass in which the hosts' counts first showed nothing but daemons.
     counted_out: Option<SystemTime>,
 }
@@ -95,7 +96,9 @@ impl Drain {
                 ));
             }
         }
-        cordon(cluster, fleets, &self.records, me, now).inspect_err(|_| self.first_look = Some(now))?;
+        let head_start = self.head_start(load)?;
+        cordon(cluster, fleets, &self.records, head_start, me, now)
+            .inspect_err(|_| self.first_look = Some(now))?;
         if !may_stop {
             self.count(load, now)?;
         }
@@ -120,6 +123,20 @@ impl Drain {
         }))
     }
 
+    /// `None` unless it saves time. Where tasks are many, each look would hold the cordon up.
+    fn head_start(&self, load: &Load) -> Gate<Option<Vec<Action>>> {
+        let fleets: Vec<_> =
+            load.fleets.iter().filter(|fleet| head_start::suits(fleet, &self.records)).collect();
+        if fleets.is_empty() || self.has_many_tasks {
+            return Ok(None);
+        }
+        let mut empty = load.remainder(&Disconnections::new())?.empty;
+        if self.first_look.is_none() {
+            empty.clear();
+        }
+        Ok(Some(fleets.into_iter().filter_map(|fleet| head_start::unprotect(fleet, &empty)).collect()))
+    }
+
     /// Agents drop out for moments all the time. One that is away at an invocation's first look is
     /// taken to have been away since the drain `started`.
     fn disconnections(&mut self, load: &Load, started: SystemTime, now: SystemTime) -> Disconnections {
@@ -134,8 +151,7 @@ impl Drain {
     /// In a cluster with many tasks, the hosts' counts show a busy fleet for a fraction of the calls.
     /// They never show that it is empty: a task that is shutting down isn't counted.
     fn count(&mut self, load: &Load, now: SystemTime) -> Gate {
-        self.is_counting |= has_many_tasks(load.world.hosts(load.cluster)?);
-        if !self.is_counting {
+        if !self.has_many_tasks {
             return Ok(());
         }
         let mut left = Remainder::default();
@@ -179,6 +195,9 @@ impl<'a> Load<'a> {
             let is_lost = |task: &Task| task.is_stopping && lost_agents.contains_key(&host.arn);
             tasks.retain(|task| !is_daemon(task) && !is_lost(task));
             left.add(tasks.len() + unlisted);
+            if tasks.is_empty() && unlisted == 0 && host.status == HostStatus::Draining {
+                left.empty.insert(&host.instance_id);
+            }
             left.named.extend(tasks.into_iter().map(|task| (task, host)));
         }
         Ok(left)

@@ -10,6 +10,9 @@ pub const TERMINATE: &str = "Terminate";
 pub const SUSPENDED_IN_A_DRAIN: [&str; 5] =
     ["AZRebalance", "AlarmNotification", "InstanceRefresh", "Launch", "ScheduledActions"];
 
+/// How many instances Auto Scaling's rate budget lets us unprotect without waiting.
+pub const UNPROTECTED_AT_ONCE: usize = 1000;
+
 pub struct Fleet<'w> {
     pub provider: &'w str,
     pub group: &'w Group,

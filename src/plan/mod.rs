@@ -18,6 +18,7 @@ mod fate;
 pub mod fleet;
 mod foresight;
 mod grant;
+mod head_start;
 mod jobs;
 mod moves;
 mod objection;
@@ -88,6 +89,8 @@ pub struct Outcome {
     pub attributes: BTreeMap<String, String>,
     /// What the user should know, although all went well.
     pub notes: Vec<String>,
+    /// Stages that end the job once they succeed. No later step depends on reading them back.
+    pub last_writes: Vec<Vec<Action>>,
 }
 
 pub trait Job: Send {
@@ -101,6 +104,11 @@ pub trait Job: Send {
 
     /// Hears how an action went.
     fn record(&mut self, _action: &Action, _fault: Option<&Fault>) {}
+
+    /// A cluster whose hosts are worth listing while reads catch up with a write.
+    fn read_ahead(&mut self) -> Option<String> {
+        None
+    }
 
     /// The last writes of an invocation, however it ends.
     fn parting(&mut self) -> Vec<Action> {

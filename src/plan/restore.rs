@@ -39,6 +39,11 @@ pub fn group_as_found(group: &Group) -> Vec<Action> {
     }
 }
 
+/// Whether the group's processes and protection need no putting back.
+pub fn is_as_found(group: &Group, record: &DrainRecord) -> bool {
+    processes_as_found(group, record).is_empty() && protect_again(group, record).is_none()
+}
+
 fn activate(cluster: &str, fleet: &Fleet, record: &DrainRecord) -> Option<Action> {
     let host_arns: Vec<_> = fleet
         .live_hosts()
@@ -92,7 +97,7 @@ fn protect_again(group: &Group, record: &DrainRecord) -> Option<Action> {
     })
 }
 
-pub fn processes_as_found(group: &Group, record: &DrainRecord) -> Vec<Action> {
+fn processes_as_found(group: &Group, record: &DrainRecord) -> Vec<Action> {
     let differs =
         |process: &&str| group.suspended.contains(*process) != record.was_suspended.contains(*process);
     let is_suspended = |process: &&str| group.suspended.contains(*process);

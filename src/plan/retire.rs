@@ -11,7 +11,7 @@ use super::departure::{Described, Removal, Start};
 use super::fate::{self, Fates};
 use super::grant::pin_key;
 use super::scope::Scope;
-use super::{Context, Gate, Job, Outcome, act, cluster, restore};
+use super::{Context, Gate, Job, Outcome, cluster, restore};
 use crate::model::action::Action;
 use crate::model::claim::Subject;
 use crate::model::fault::Fault;
@@ -20,6 +20,9 @@ use crate::model::memory::Memory;
 use crate::model::resources::Cluster;
 use crate::model::snapshot::Snapshot;
 use crate::model::spec::{ClusterRef, Kind, Parsed, ProvidersSpec};
+
+/// In instances.
+const LARGE_CLUSTER: u32 = 1000;
 
 pub struct Retire {
     me: Context,
@@ -31,6 +34,8 @@ pub struct Retire {
     /// The providers that have been cleared, and how. They aren't looked at again unless the list
     /// changes, so that a pass which may end in a Put is short.
     cleared: Option<(BTreeMap<String, Option<String>>, Cleared)>,
+    /// Set until the claims are marked, if the cluster's hosts will then take seconds to read.
+    read_ahead: Option<String>,
     association: Association,
     /// A task that no service shows can use Fargate, and only a refused Put tells.
     keeps_fargate: bool,
@@ -48,6 +53,7 @@ impl Retire {
             removal,
             properties,
             cleared: None,
+            read_ahead: None,
             association: Association::default(),
             keeps_fargate: false,
             notes: Vec::new(),
@@ -67,6 +73,8 @@ impl Retire {
             generation: Generation::new(Kind::Providers, self.me.holder, &name, &spec.providers).digest,
             on_delete: spec.on_delete,
         });
+        let is_large = cluster.is_some_and(|cluster| cluster.registered_instances > LARGE_CLUSTER);
+        self.read_ahead = is_large.then(|| name.clone());
         let departing =
             match self.removal.begin(&holdings, Digest::of([name.as_str()]), described, &self.me, now)? {
                 Start::Retire(departing) => departing,
@@ -77,6 +85,8 @@ impl Retire {
                     return Ok(Outcome { notes, ..Outcome::default() });
                 }
             };
+
+        self.read_ahead = None;
 
         let mut drained = BTreeSet::new();
         if let Some(cluster) = cluster {
@@ -103,8 +113,9 @@ impl Retire {
                 _ => {}
             }
         }
-        act(restore::close(groups.into_values()).into_iter().chain([release.actions(now)?]))?;
-        Ok(Outcome { notes: self.notes.clone(), ..Outcome::default() })
+        let last_writes =
+            restore::close(groups.into_values()).into_iter().chain([release.actions(now)?]).collect();
+        Ok(Outcome { notes: self.notes.clone(), last_writes, ..Outcome::default() })
     }
 
     /// Met when all that goes is detached. Gives the groups that were drained.
@@ -170,6 +181,10 @@ impl Job for Retire {
             self.keeps_fargate = true;
             self.cleared = None;
         }
+    }
+
+    fn read_ahead(&mut self) -> Option<String> {
+        self.read_ahead.take()
     }
 
     fn parting(&mut self) -> Vec<Action> {

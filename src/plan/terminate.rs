@@ -3,16 +3,16 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, SystemTime};
 
-use super::fleet::{Fleet, TERMINATE};
+use super::fleet::{Fleet, TERMINATE, UNPROTECTED_AT_ONCE};
 use super::{Context, Gate, act, wait};
 use crate::model::action::{Action, count};
 use crate::model::blocker::Blocker;
 use crate::model::drain_record::Sizes;
-use crate::model::fault::Fault;
+use crate::model::fault::{Fault, FaultKind};
 use crate::model::resources::{Group, HostStatus, Lifecycle, Member, WarmPool};
 use crate::model::snapshot::Snapshot;
 
-/// If a group at size zero lets no instance go for this long, they are terminated one by one.
+/// If a group at size zero lets no instance go for this long, they are terminated by id.
 const TIME_TO_SCALE_IN: Duration = Duration::from_secs(20);
 /// ECS deregisters a connected instance itself, soon after it terminates.
 const TIME_TO_DEREGISTER: Duration = Duration::from_secs(4);
@@ -30,6 +30,8 @@ pub struct Termination {
     /// For each group at size zero, how many were in service and since when.
     scaling_in: BTreeMap<String, (usize, SystemTime)>,
     stalled: BTreeSet<String>,
+    /// Auto Scaling would not terminate several instances in one call.
+    batch_was_refused: bool,
     /// The groups whose hosts were found empty.
     ending: Vec<String>,
 }
@@ -94,7 +96,7 @@ impl Termination {
             if spared.is_empty() {
                 self.scale_to_zero(cluster, fleet, &mut stages, me, now);
             } else {
-                spare(group, &going, &spared, &mut stages);
+                self.spare(group, &going, &spared, &mut stages);
                 let ids: Vec<_> = spared_ids.iter().take(5).copied().collect();
                 notes.push(format!(
                     "left {} of group {} running, because they are not registered in cluster {cluster} ({})",
@@ -124,12 +126,19 @@ impl Termination {
     }
 
     pub fn record(&mut self, action: &Action, fault: Option<&Fault>) {
-        if let (Action::ReleaseHook { instance_id, .. }, None) = (action, fault) {
-            self.released.insert(instance_id.clone());
+        match (action, fault.map(|fault| fault.kind)) {
+            (Action::ReleaseHook { instance_id, .. }, None) => {
+                self.released.insert(instance_id.clone());
+            }
+            (Action::Terminate { instance_ids, .. }, Some(FaultKind::Rejected | FaultKind::Denied)) => {
+                self.batch_was_refused |= instance_ids.len() > 1
+            }
+            _ => {}
         }
     }
 
-    /// Size zero and no protection ends 50 instances a call, where terminating them ends one.
+    /// Size zero ends every instance that is in service and unprotected. Protection is lifted 50
+    /// instances a call, so where that is slow they are terminated by id, 100 a call.
     fn scale_to_zero(
         &mut self,
         cluster: &str,
@@ -150,15 +159,18 @@ impl Termination {
         let in_service: Vec<_> =
             group.members.iter().filter(|member| member.state == Lifecycle::InService).collect();
         let is_stalled = group.sizes == Sizes::ZERO && self.is_stalled(group, in_service.len(), me, now);
-        let instance_ids: Vec<_> =
-            in_service.iter().filter(|member| member.is_protected).map(|member| member.id.clone()).collect();
-        if !instance_ids.is_empty() && !is_stalled {
+        let protected: Vec<_> = in_service.iter().copied().filter(|member| member.is_protected).collect();
+        let mut by_id: Vec<_> =
+            group.members.iter().filter(|member| member.state == Lifecycle::SetAside).collect();
+        if is_stalled {
+            by_id.extend(in_service);
+        } else if protected.len() > UNPROTECTED_AT_ONCE && !self.batch_was_refused {
+            by_id.extend(protected);
+        } else if !protected.is_empty() {
+            let instance_ids = protected.iter().map(|member| member.id.clone()).collect();
             stages.terminate.push(Action::SetProtected { group: name(), instance_ids, is_protected: false });
         }
-        let is_passed_over = |member: &&Member| {
-            member.state == Lifecycle::SetAside || is_stalled && member.state == Lifecycle::InService
-        };
-        stages.terminate.extend(terminate_each(group, group.members.iter().filter(is_passed_over)));
+        stages.terminate.extend(self.terminate(group, &by_id));
 
         // These stay registered for ever, and once they leave the group nothing may say whose they were.
         let is_in_service =
@@ -168,6 +180,34 @@ impl Termination {
             .iter()
             .filter(|host| !host.is_connected && host.provider.is_none() && is_in_service(host));
         stages.deregister.extend(nameless.map(|host| deregister(cluster, &host.arn)));
+    }
+
+    /// Ends the `going` instances by id, and only then shrinks the group to fit those `spared`.
+    /// Shrinking first would let Auto Scaling choose which to end.
+    fn spare(&self, group: &Group, going: &[&Member], spared: &[&Member], stages: &mut Stages) {
+        let running: Vec<_> = going.iter().copied().filter(|member| !member.is_going()).collect();
+        stages.terminate.extend(self.terminate(group, &running));
+        let filled: u32 = spared
+            .iter()
+            .filter(|member| member.state != Lifecycle::SetAside)
+            .map(|member| member.weight)
+            .sum();
+        if running.is_empty() && group.sizes.desired > filled {
+            let sizes = Sizes { min: group.sizes.min.min(filled), desired: filled, max: group.sizes.max };
+            stages.resize.push(Action::Resize { group: group.name().to_owned(), sizes });
+        }
+    }
+
+    /// One instance a call works everywhere, so the newer batches are kept for where that is slow.
+    fn terminate(&self, group: &Group, members: &[&Member]) -> Vec<Action> {
+        let terminate = |members: &[&Member]| Action::Terminate {
+            group: group.name().to_owned(),
+            instance_ids: members.iter().map(|member| member.id.clone()).collect(),
+        };
+        match members.len() > SINGLE_CALLS_PER_PASS && !self.batch_was_refused {
+            true => vec![terminate(members)],
+            false => members.chunks(1).take(SINGLE_CALLS_PER_PASS).map(terminate).collect(),
+        }
     }
 
     fn is_stalled(&mut self, group: &Group, in_service: usize, me: &Context, now: SystemTime) -> bool {
@@ -215,30 +255,6 @@ impl Termination {
             }
         }
     }
-}
-
-/// Ends the `going` instances one by one, and only then shrinks the group to fit those `spared`.
-/// Shrinking first would let Auto Scaling choose which to end.
-fn spare(group: &Group, going: &[&Member], spared: &[&Member], stages: &mut Stages) {
-    let running: Vec<_> = going.iter().copied().filter(|member| !member.is_going()).collect();
-    stages.terminate.extend(terminate_each(group, running.iter().copied()));
-    let filled: u32 =
-        spared.iter().filter(|member| member.state != Lifecycle::SetAside).map(|member| member.weight).sum();
-    if running.is_empty() && group.sizes.desired > filled {
-        let sizes = Sizes { min: group.sizes.min.min(filled), desired: filled, max: group.sizes.max };
-        stages.resize.push(Action::Resize { group: group.name().to_owned(), sizes });
-    }
-}
-
-fn terminate_each<'m>(
-    group: &Group,
-    members: impl Iterator<Item = &'m Member>,
-) -> impl Iterator<Item = Action> {
-    let terminate = |member: &Member| Action::Terminate {
-        group: group.name().to_owned(),
-        instance_id: member.id.clone(),
-    };
-    members.take(SINGLE_CALLS_PER_PASS).map(terminate)
 }
 
 fn deregister(cluster: &str, host_arn: &str) -> Action {

@@ -6,6 +6,7 @@ mod large_fleets;
 mod obstacles;
 mod on_delete;
 mod scenarios;
+mod shortcuts;
 mod strangers;
 #[path = "../support/mod.rs"]
 mod support;

@@ -90,6 +90,7 @@ impl<'a> DryRun<'a> {
             let mut stride = STALENESS;
             match self.pass(job).await? {
                 Ok(outcome) => {
+                    self.act(job, outcome.last_writes.concat());
                     forecast.notes.extend(outcome.notes);
                     forecast.generation = outcome.generation;
                     break;

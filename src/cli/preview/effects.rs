@@ -72,13 +72,8 @@ impl Model {
                 let named = it.members.iter_mut().filter(|member| ids.contains(&member.id));
                 named.for_each(|member| member.is_protected = *is_protected);
             }),
-            Action::Terminate { group, instance_id } | Action::ReleaseHook { group, instance_id } => {
-                self.edit_group(group, |it| {
-                    let named = it.members.iter_mut().filter(|member| member.id == *instance_id);
-                    named.for_each(|member| member.state = Lifecycle::Terminating);
-                });
-                self.note(Change::Terminate { group: group.clone(), instances: 1 });
-            }
+            Action::Terminate { group, instance_ids } => self.terminate(group, instance_ids.iter().collect()),
+            Action::ReleaseHook { group, instance_id } => self.terminate(group, [instance_id].into()),
             Action::DeleteWarmPool { group } => {
                 self.edit_group(group, |it| it.warm_pool = WarmPool::Deleting);
                 self.note(Change::DeleteWarmPool { group: group.clone() });
@@ -143,6 +138,14 @@ impl Model {
         let named = self.world.hosts.iter_mut().flatten().filter(|host| arns.contains(&host.arn));
         named.for_each(|host| host.status = status);
         self.note(change);
+    }
+
+    fn terminate(&mut self, group: &str, instance_ids: BTreeSet<&String>) {
+        self.edit_group(group, |it| {
+            let named = it.members.iter_mut().filter(|member| instance_ids.contains(&member.id));
+            named.for_each(|member| member.state = Lifecycle::Terminating);
+        });
+        self.note(Change::Terminate { group: group.to_owned(), instances: instance_ids.len() });
     }
 
     fn deploy(&mut self, name: &str, strategy: &Strategy) {
