@@ -3,6 +3,7 @@ import {
   asgProvider,
   assertWarns,
   ec2Service,
+  hostGroup,
   importedCluster,
   newStack,
   only,
@@ -117,12 +118,21 @@ describe('host set-up', () => {
     assertWarns(stack, 'Set enableManagedDraining');
   });
 
-  it("warns that another stack's provider is not drained", () => {
-    const stack = newStack();
-    const hostStack = siblingOf(stack, 'Hosts');
-    new ClusterCapacityProviders(stack, 'Providers', {
-      cluster: importedCluster(stack),
-    }).addAsgCapacityProvider(asgProvider(hostStack, importedCluster(hostStack).vpc));
-    assertWarns(stack, 'its group is not drained');
-  });
+  for (const providerStack of ['Hosts', 'Stack']) {
+    it(`warns that another stack's group is not drained, with its provider in ${providerStack}`, () => {
+      const stack = newStack();
+      const hosts = siblingOf(stack, 'Hosts');
+      const provider = new ecs.AsgCapacityProvider(
+        providerStack === 'Hosts' ? hosts : stack,
+        'Provider',
+        {
+          autoScalingGroup: hostGroup(hosts, importedCluster(hosts).vpc),
+        },
+      );
+      new ClusterCapacityProviders(stack, 'Providers', {
+        cluster: importedCluster(stack),
+      }).addAsgCapacityProvider(provider);
+      assertWarns(stack, 'Hosts/Group is in another stack, so by default it is not drained');
+    });
+  }
 });

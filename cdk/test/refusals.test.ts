@@ -176,6 +176,6 @@ describe('ClusterCapacityProviders refuses', () => {
     const provider = asgProvider(siblingOf(stack, 'Hosts'), cluster.vpc);
     assert.throws(() => {
       providers.addAsgCapacityProvider(provider);
-    }, /Create the construct in the provider's stack, Hosts/);
+    }, /the construct in the group's stack, Hosts/);
   });
 });

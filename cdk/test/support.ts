@@ -53,18 +53,26 @@ export function importedCluster(
   return ecs.Cluster.fromClusterAttributes(stack, id, { clusterName, vpc });
 }
 
+export function hostGroup(
+  scope: Construct,
+  vpc: ec2.IVpc,
+  props: Partial<autoscaling.AutoScalingGroupProps> = {},
+): autoscaling.AutoScalingGroup {
+  return new autoscaling.AutoScalingGroup(scope, 'Group', {
+    vpc,
+    instanceType: new ec2.InstanceType('t3.small'),
+    machineImage: ecs.EcsOptimizedImage.amazonLinux2023(),
+    ...props,
+  });
+}
+
 export function asgProvider(
   scope: Construct,
   vpc: ec2.IVpc,
   props: Partial<ecs.AsgCapacityProviderProps> = {},
   groupProps: Partial<autoscaling.AutoScalingGroupProps> = {},
 ): ecs.AsgCapacityProvider {
-  const autoScalingGroup = new autoscaling.AutoScalingGroup(scope, 'Group', {
-    vpc,
-    instanceType: new ec2.InstanceType('t3.small'),
-    machineImage: ecs.EcsOptimizedImage.amazonLinux2023(),
-    ...groupProps,
-  });
+  const autoScalingGroup = hostGroup(scope, vpc, groupProps);
   return new ecs.AsgCapacityProvider(scope, 'Provider', { autoScalingGroup, ...props });
 }
 

@@ -29,7 +29,6 @@ export function joinHosts(
     );
   }
   joinedClusters.set(provider, target);
-  checkPlacement(target, provider);
 
   // Typed as an owned group, but CDK also accepts an imported one.
   const group: autoscaling.IAutoScalingGroup = provider.autoScalingGroup;
@@ -39,7 +38,10 @@ export function joinHosts(
       `The group of ${provider.node.path} is imported, so host set-up was skipped. Its own user ` +
         'data and role must join its hosts to the cluster.',
     );
-  } else if (target.owned) {
+    return;
+  }
+  checkPlacement(target, group);
+  if (target.owned) {
     target.owned.addAsgCapacityProvider(provider, options);
   } else {
     joinImportedCluster(target, provider, options);
@@ -51,18 +53,22 @@ export function declareEc2Capacity(cluster: ecs.ICluster): void {
   Object.defineProperty(cluster, 'hasEc2Capacity', { value: true, configurable: true });
 }
 
-function checkPlacement({ scope, owned }: TargetCluster, provider: ecs.AsgCapacityProvider): void {
-  if (Stack.of(provider) === Stack.of(scope)) return;
+/** The group's stack counts, not the provider's: it refers to the cluster, and owns the hosts. */
+function checkPlacement(
+  { scope, owned }: TargetCluster,
+  group: autoscaling.AutoScalingGroup,
+): void {
+  if (group.stack === Stack.of(scope)) return;
   const stack = topLevelStackOf(scope);
-  const mend = `Create the construct in the provider's stack, ${Stack.of(provider).node.path}.`;
-  if (owned && topLevelStackOf(owned) === stack && topLevelStackOf(provider) !== stack) {
+  const mend = `Create the provider and the construct in the group's stack, ${group.stack.node.path}.`;
+  if (owned && topLevelStackOf(owned) === stack && topLevelStackOf(group) !== stack) {
     throw new Error(
-      `${scope.node.path}: the cluster's stack and the provider's would depend on each other. ${mend}`,
+      `${scope.node.path}: the cluster's stack and the group's would depend on each other. ${mend}`,
     );
   }
   Annotations.of(scope).addWarningV2(
-    `${WARNING}:providerInAnotherStack`,
-    `${provider.node.path} is in another stack, so by default its group is not drained. ${mend}`,
+    `${WARNING}:groupInAnotherStack`,
+    `${group.node.path} is in another stack, so by default it is not drained. ${mend}`,
   );
 }
 
