@@ -4,6 +4,7 @@ import { CommonOptions } from './options';
 import { CustomResource, commonFaults } from './private/custom-resource';
 import { FARGATE_PROVIDERS, nameFaults, nameOf } from './private/names';
 import { isKnown, rangeFaults } from './private/range';
+import { referenceIfDeclared } from './private/references';
 
 /** Properties of `CapacityProviderSettings`. */
 export interface CapacityProviderSettingsProps extends CommonOptions {
@@ -67,18 +68,23 @@ export class CapacityProviderSettings extends Construct {
 
   constructor(scope: Construct, id: string, props: CapacityProviderSettingsProps) {
     super(scope, id);
+    const stack = Stack.of(this);
     const resource = new CustomResource(this, 'Resource', {
       type: 'Custom::CapacityProviderSettings',
       options: props,
       properties: {
-        CapacityProvider: props.capacityProvider.trim(),
+        CapacityProvider: referenceIfDeclared(
+          stack,
+          'capacity-provider',
+          props.capacityProvider.trim(),
+        ),
         ...renderSettings(props),
         Adopt: props.adopt,
       },
       policies: (stackFunction) => [stackFunction.tuningPolicy()],
     });
     this.handler = resource.handler;
-    this.node.addValidation({ validate: () => settingsFaults(Stack.of(this), props) });
+    this.node.addValidation({ validate: () => settingsFaults(stack, props) });
   }
 }
 

@@ -27,6 +27,7 @@ import { networkPathsOf } from './private/network';
 import { orderUsersAfter } from './private/ordering';
 import { ProviderList } from './private/provider-list';
 import { isKnown, rangeFaults } from './private/range';
+import { referenceIfDeclared, referencedBy } from './private/references';
 import { Strategy, renderStrategy, strategyFaults } from './private/strategy';
 import { TargetCluster, clusterFaults } from './private/target-cluster';
 import { constructsInStageOf } from './private/tree';
@@ -36,7 +37,7 @@ const RESOURCE_TYPE = 'Custom::ClusterCapacityProviders';
 /**
  * Attaches capacity providers to a cluster beside those of other stacks, and drains them on removal.
  *
- * Create it in the stack that declares the providers.
+ * Create it in the stack that declares the providers and their groups.
  */
 export class ClusterCapacityProviders extends Construct {
   /** The cluster's name. It doesn't wait for the providers, so their user data may use it. */
@@ -136,7 +137,9 @@ export class ClusterCapacityProviders extends Construct {
   private createMainResource(): CustomResource {
     const { props } = this;
     const resource = this.createResource('Resource', {
-      CapacityProviders: Lazy.uncachedAny({ produce: () => this.providers().render() }),
+      CapacityProviders: Lazy.uncachedAny({
+        produce: () => this.providers().render(Stack.of(this)),
+      }),
       DefaultCapacityProviderStrategy: Lazy.uncachedAny({
         produce: () => renderStrategy(this.strategy()),
       }),
@@ -146,9 +149,11 @@ export class ClusterCapacityProviders extends Construct {
       OnDrainTimeout: props.onDrainTimeout,
       MoveServices: props.moveServices,
     });
-    orderUsersAfter(resource, this.target, (stack) =>
-      this.othersOnCluster().some((other) => Stack.of(other) === stack),
-    );
+    orderUsersAfter(resource, this.target, {
+      bringsOwnProviders: (stack) =>
+        this.othersOnCluster().some((other) => Stack.of(other) === stack),
+      referenced: () => [this.clusterName, ...this.providers().names].flatMap(referencedBy),
+    });
     // An aspect, because providers, routes and endpoints may all be added later.
     Aspects.of(resource).add({
       visit: () => {
@@ -166,7 +171,9 @@ export class ClusterCapacityProviders extends Construct {
       type: RESOURCE_TYPE,
       options: this.props,
       properties: {
-        Cluster: environment ? environment.computeEnvironmentArn.trim() : this.target.name,
+        Cluster: environment
+          ? environment.computeEnvironmentArn.trim()
+          : referenceIfDeclared(Stack.of(this), 'cluster', this.target.name),
         ...properties,
       },
       policies: (stackFunction) => [

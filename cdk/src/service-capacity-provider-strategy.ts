@@ -3,6 +3,7 @@ import { Construct } from 'constructs';
 import { CommonOptions } from './options';
 import { CustomResource, commonFaults } from './private/custom-resource';
 import { foreignArnFaults, knownToDiffer, nameOf } from './private/names';
+import { referenceIfDeclared } from './private/references';
 import { renderStrategy, strategyFaults } from './private/strategy';
 import { clusterFaults } from './private/target-cluster';
 
@@ -44,12 +45,13 @@ export class ServiceCapacityProviderStrategy extends Construct {
     }
     this.cluster = cluster;
 
+    const stack = Stack.of(this);
     const strategy = props.capacityProviderStrategy ?? [];
     const resource = new CustomResource(this, 'Resource', {
       type: 'Custom::ServiceCapacityProviderStrategy',
       options: props,
       properties: {
-        Cluster: nameOf('cluster', cluster.clusterName),
+        Cluster: referenceIfDeclared(stack, 'cluster', nameOf('cluster', cluster.clusterName)),
         Service: props.service.serviceName.trim(),
         CapacityProviderStrategy: renderStrategy(strategy),
         Adopt: props.adopt,
@@ -58,7 +60,6 @@ export class ServiceCapacityProviderStrategy extends Construct {
     });
     this.handler = resource.handler;
 
-    const stack = Stack.of(this);
     this.node.addValidation({
       validate: () => [
         ...commonFaults(stack, props),

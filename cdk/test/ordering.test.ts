@@ -17,8 +17,11 @@ import {
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
 import {
+  Aws,
+  CfnCondition,
   CfnOutput,
   Duration,
+  Fn,
   NestedStack,
   Stack,
   aws_ec2 as ec2,
@@ -28,7 +31,12 @@ import {
   aws_scheduler as scheduler,
   aws_scheduler_targets as scheduleTargets,
 } from 'aws-cdk-lib';
-import { ClusterCapacityProviders, HandOver } from 'cdk-cluster-capacity-providers';
+import {
+  CapacityProviderSettings,
+  ClusterCapacityProviders,
+  HandOver,
+  ServiceCapacityProviderStrategy,
+} from 'cdk-cluster-capacity-providers';
 
 function attachSpot(stack: Stack, cluster: ecs.ICluster): ClusterCapacityProviders {
   return new ClusterCapacityProviders(stack, 'Providers', { cluster, capacityProviders: ['spot'] });
@@ -85,6 +93,18 @@ describe('services', () => {
     const cluster = ownedCluster(nested);
     ec2Service(nested, cluster);
     attachSpot(stack, cluster);
+    assert.equal(only(stack, 'AWS::CloudFormation::Stack').DependsOn, undefined);
+    assertWarns(stack, "can't wait for");
+  });
+
+  it("in a provider's nested stack get a warning, not a cycle", () => {
+    const stack = newStack();
+    const cluster = ownedCluster(stack);
+    const nested = new NestedStack(stack, 'Nested');
+    new ClusterCapacityProviders(stack, 'Providers', { cluster }).addAsgCapacityProvider(
+      asgProvider(nested, cluster.vpc),
+    );
+    ec2Service(nested, cluster);
     assert.equal(only(stack, 'AWS::CloudFormation::Stack').DependsOn, undefined);
     assertWarns(stack, "can't wait for");
   });
@@ -157,5 +177,57 @@ describe('the resource', () => {
       only(stack, OURS),
       Object.keys(resources(stack, 'AWS::EC2::Route')).filter((id) => id.includes('Private')),
     );
+  });
+});
+
+describe('a fixed name', () => {
+  it('becomes a reference to the provider that the stack declares, even later', () => {
+    const stack = newStack();
+    const cluster = ownedCluster(stack);
+    attachSpot(stack, cluster);
+    new CapacityProviderSettings(stack, 'Settings', {
+      capacityProvider: 'arn:aws:ecs:us-east-1:123456789012:capacity-provider/spot',
+      targetCapacityPercent: 90,
+    });
+    const provider = asgProvider(stack, cluster.vpc, { capacityProviderName: 'spot' });
+    const reference: unknown = stack.resolve(provider.capacityProviderName);
+    assert.deepEqual(only(stack, OURS).Properties.CapacityProviders, [reference]);
+    const settings = only(stack, 'Custom::CapacityProviderSettings');
+    assert.deepEqual(settings.Properties.CapacityProvider, reference);
+  });
+
+  it("doesn't displace the reference to a provider that is also added", () => {
+    const stack = newStack();
+    const cluster = ownedCluster(stack);
+    const provider = asgProvider(siblingOf(stack, 'Hosts'), cluster.vpc, {
+      capacityProviderName: 'spot',
+    });
+    const capacity = siblingOf(stack, 'Capacity');
+    attachSpot(capacity, cluster).addAsgCapacityProvider(provider);
+    resources(capacity);
+    assert.ok(capacity.dependencies.includes(Stack.of(provider)));
+  });
+
+  it('becomes a reference to the cluster that the stack declares', () => {
+    const stack = newStack();
+    const cluster = importedCluster(stack, 'main');
+    attachSpot(stack, cluster);
+    new ServiceCapacityProviderStrategy(stack, 'Strategy', { service: ec2Service(stack, cluster) });
+    new ecs.CfnCluster(stack, 'Main', { clusterName: 'main' });
+    for (const type of [OURS, 'Custom::ServiceCapacityProviderStrategy']) {
+      assert.deepEqual(only(stack, type).Properties.Cluster, { Ref: 'Main' });
+    }
+  });
+
+  it('stays a name if another stack declares it, or this one only on a condition', () => {
+    const stack = newStack();
+    attachSpot(stack, importedCluster(stack));
+    new ecs.CfnCapacityProvider(siblingOf(stack, 'Hosts'), 'Spot', { name: 'spot' });
+    const optional = new ecs.CfnCapacityProvider(stack, 'Spot', { name: 'spot' });
+    optional.cfnOptions.condition = new CfnCondition(stack, 'IsMissing', {
+      expression: Fn.conditionEquals(Aws.STACK_NAME, 'first'),
+    });
+    assert.deepEqual(only(stack, OURS).Properties.CapacityProviders, ['spot']);
+    assert.deepEqual(stack.dependencies, []);
   });
 });

@@ -2,7 +2,7 @@ import { Reference, Stack, Token, Tokenization, aws_ecs as ecs } from 'aws-cdk-l
 
 export const FARGATE_PROVIDERS = ['FARGATE', 'FARGATE_SPOT'];
 
-type ResourceKind = 'cluster' | 'capacity-provider';
+export type ResourceKind = 'cluster' | 'capacity-provider';
 
 /** The bare name, from a name or an ARN. A value known only at deployment comes back as it is. */
 export function nameOf(kind: ResourceKind, nameOrArn: string): string {

@@ -13,16 +13,22 @@ import { ServiceCapacityProviderStrategy } from '../service-capacity-provider-st
 import { TargetCluster } from './target-cluster';
 import { stageOf, topLevelStackOf } from './tree';
 
+/** Asked during synthesis, when the app is complete. */
+interface Exemptions {
+  /** Stacks that share a cluster deploy independently. */
+  readonly bringsOwnProviders: (stack: Stack) => boolean;
+  /** What the resource refers to. A nested stack that holds any of it is deployed first. */
+  readonly referenced: () => IConstruct[];
+}
+
 /**
  * Makes whatever runs tasks on the cluster depend on `resource`: created after the providers are
  * attached, and deleted before they drain.
- *
- * `bringsOwnProviders` exempts a stack. Stacks that share a cluster deploy independently.
  */
 export function orderUsersAfter(
   resource: CfnResource,
   target: TargetCluster,
-  bringsOwnProviders: (stack: Stack) => boolean,
+  { bringsOwnProviders, referenced }: Exemptions,
 ): void {
   const stack = Stack.of(resource);
   const topLevelStack = topLevelStackOf(resource);
@@ -35,7 +41,7 @@ export function orderUsersAfter(
       if (userStack !== stack && bringsOwnProviders(userStack)) return;
       if (topLevelStackOf(user) !== topLevelStack) {
         usersInOtherStacks.add(user);
-      } else if (isInNestedStackOfCluster(user, target)) {
+      } else if (isInEarlierNestedStack(user, resource, referenced())) {
         warnOfUnordered(user, resource);
       } else {
         user.node.addDependency(resource);
@@ -89,11 +95,14 @@ function launchesTasks(launcher: IConstruct, targets: unknown, target: TargetClu
   );
 }
 
-/** We refer to the cluster, so a nested stack that holds it, and not us, is deployed before us. */
-function isInNestedStackOfCluster(user: IConstruct, { owned, scope }: TargetCluster): boolean {
-  return Stack.of(user)
-    .node.scopes.filter((ancestor) => Stack.isStack(ancestor))
-    .some((stack) => owned?.node.scopes.includes(stack) && !scope.node.scopes.includes(stack));
+function isInEarlierNestedStack(
+  user: IConstruct,
+  resource: IConstruct,
+  referenced: IConstruct[],
+): boolean {
+  return user.node.scopes
+    .filter((ancestor) => Stack.isStack(ancestor) && !resource.node.scopes.includes(ancestor))
+    .some((stack) => referenced.some((construct) => construct.node.scopes.includes(stack)));
 }
 
 function dependsOn(stack: Stack, other: Stack): boolean {

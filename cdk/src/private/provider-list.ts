@@ -1,5 +1,6 @@
 import { Fn, Stack, Token } from 'aws-cdk-lib';
-import { nameFaults, providerIdentity } from './names';
+import { nameFaults, nameOf, providerIdentity } from './names';
+import { referenceIfDeclared } from './references';
 import { MAX_PROVIDERS, Strategy } from './strategy';
 
 /** Providers in the order given, without blanks or repeats. */
@@ -14,7 +15,9 @@ export class ProviderList {
     }
     for (const provider of providers.map((name) => name.trim()).filter((name) => name !== '')) {
       const identity = providerIdentity(provider) ?? provider;
-      if (!this.byIdentity.has(identity)) this.byIdentity.set(identity, provider);
+      // A reference also orders the provider before us, so it wins over the provider's fixed name.
+      const isReference = Token.isUnresolved(nameOf('capacity-provider', provider));
+      if (isReference || !this.byIdentity.has(identity)) this.byIdentity.set(identity, provider);
     }
     return this;
   }
@@ -27,10 +30,11 @@ export class ProviderList {
     return this.byIdentity.has(providerIdentity(provider) ?? provider.trim());
   }
 
-  public render(): string[] | undefined {
-    if (this.names.length === 0) return undefined;
+  public render(stack: Stack): string[] | undefined {
+    const names = this.names.map((name) => referenceIfDeclared(stack, 'capacity-provider', name));
+    if (names.length === 0) return undefined;
     // CloudFormation has no function that concatenates lists, only ones that join and split text.
-    return this.hasDeployTimeList ? Fn.split(',', this.names.join(',')) : this.names;
+    return this.hasDeployTimeList ? Fn.split(',', names.join(',')) : names;
   }
 
   public faults(stack: Stack, defaultStrategy: Strategy): string[] {
