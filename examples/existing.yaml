@@ -5,7 +5,7 @@
 #     --parameter-overrides Cluster=demo Provider=demo-blue Service=web
 #
 # Deleting the stack puts the service's strategy and the provider's settings back as they were
-# found, and touches no instance.
+# found. It leaves the provider attached, and touches no instance.
 AWSTemplateFormatVersion: "2010-09-09"
 Description: Attaches and tunes an existing capacity provider, and moves a service onto it.
 
@@ -38,11 +38,10 @@ Resources:
         Fn::ImportValue: !Sub ${FunctionStack}-ServiceToken
       Cluster: !Ref Cluster
       CapacityProviders: [!Ref Provider]
-      DefaultCapacityProviderStrategy:
-        - CapacityProvider: !Ref Provider
-          Weight: 1
-      # Without this, a provider or default strategy that is already there fails the Create.
+      # Without this, a provider that is already attached fails the Create.
       Adopt: true
+      # Without this, a provider that wasn't attached yet has its group emptied on Delete.
+      OnDelete: Retain
 
   Settings:
     Type: Custom::CapacityProviderSettings
