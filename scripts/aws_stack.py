@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import signal
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -96,6 +97,10 @@ class Stack:
 
 @contextmanager
 def temporary_stack(session: Session, name: str) -> Iterator[Stack]:
+    # Left to themselves, `kill` and a closed terminal end Python without running `finally`.
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:  # As it is under nohup.
+            signal.signal(number, signal.default_int_handler)
     stack = Stack(session, name)
     try:
         yield stack

@@ -1,0 +1,61 @@
+"""The safeguards of scripts/check-on-aws. Its experiments need more than the emulators have."""
+
+import subprocess
+import sys
+
+import pytest
+
+from cloud import ROOT
+
+# MiniStack can't create the script's own template, so a queue stands in for it.
+WITH_A_STACK = """
+import signal
+from boto3 import Session
+from aws_stack import temporary_stack
+
+with temporary_stack(Session(), "check") as stack:
+    stack.deploy({"Resources": {"Queue": {"Type": "AWS::SQS::Queue"}}}, "CREATE_COMPLETE")
+    """
+
+
+def run_python(cloud, *arguments):
+    return subprocess.run(
+        [sys.executable, *arguments],
+        cwd=ROOT / "scripts",
+        env=cloud.environment,
+        capture_output=True,
+        text=True,
+        timeout=120,
+    )
+
+
+def stack_statuses(cloud):
+    return [stack["StackStatus"] for stack in cloud.cloudformation.list_stacks()["StackSummaries"]]
+
+
+def test_it_does_nothing_without_consent(cloud_with_simulator):
+    result = run_python(cloud_with_simulator, "check-on-aws")
+    assert (result.returncode, result.stdout) == (2, "")
+    assert "pass --create-billable-resources to agree" in result.stderr
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [
+        "raise RuntimeError",
+        *(f"signal.raise_signal(signal.{name})" for name in ("SIGINT", "SIGTERM", "SIGHUP")),
+    ],
+)
+def test_its_stack_is_deleted_when_it_ends_early(ending, cloud_with_simulator):
+    result = run_python(cloud_with_simulator, "-c", WITH_A_STACK + ending)
+    assert result.returncode != 0
+    assert stack_statuses(cloud_with_simulator) == ["DELETE_COMPLETE"]
+
+
+def test_a_stack_that_already_has_the_name_is_left_alone(cloud_with_simulator):
+    cloud = cloud_with_simulator
+    cloud.cloudformation.create_stack(
+        StackName="check", TemplateBody='{"Resources": {"Topic": {"Type": "AWS::SNS::Topic"}}}'
+    )
+    assert "AlreadyExists" in run_python(cloud, "-c", WITH_A_STACK).stderr
+    assert stack_statuses(cloud) == ["CREATE_COMPLETE"]
