@@ -1,4 +1,4 @@
-# `make test` runs every check. It needs Rust, a C compiler, Python 3.11 and Node 20 or later,
+# `make test` runs every check. It needs Rust, a C compiler, Python 3.11 and Node 20.19 or later,
 # and installs its other tools in .tools/. No target needs an AWS account.
 
 TOOLS := .tools
