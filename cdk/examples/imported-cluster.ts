@@ -27,7 +27,7 @@ const cluster = Cluster.fromClusterArn(
 const providers = new ClusterCapacityProviders(stack, 'Providers', {
   cluster,
   capacityProviders: [context('provider')],
-  // This stack didn't make the provider's group, so the default would only detach it.
+  // If another stack made the provider's group, the default would only detach it.
   onDelete: OnDelete.DRAIN,
   serviceTimeout: Duration.seconds(Number(context('serviceTimeout', '3600'))),
 });
