@@ -13,17 +13,14 @@ use crate::model::settings::{self, Field, Settings};
 use crate::model::spec::{ClusterRef, Kind, Parsed, ProvidersSpec, ServiceRef, ServiceSpec, SettingsSpec};
 use crate::model::strategy::{Item, MAX_BASE, MAX_PROVIDERS, MAX_WEIGHT, Strategy, is_fargate};
 
-const TYPES: [(&str, Kind); 4] = [
-    ("Custom::ClusterCapacityProviders", Kind::Providers),
-    ("Custom::CapacityProviderSettings", Kind::Settings),
-    ("Custom::ServiceCapacityProviderStrategy", Kind::Service),
-    ("AWS::CloudFormation::CustomResource", Kind::Providers),
-];
+const GENERIC_TYPE: &str = "AWS::CloudFormation::CustomResource";
 
 pub fn kind(resource_type: &str) -> Result<Kind, String> {
-    let known = TYPES.iter().find(|(name, _)| name.eq_ignore_ascii_case(resource_type.trim()));
-    known.map(|(_, kind)| *kind).ok_or_else(|| {
-        let [(first, _), (second, _), (third, _), _] = TYPES;
+    let kinds = [Kind::Providers, Kind::Settings, Kind::Service];
+    let is = |name: &str| name.eq_ignore_ascii_case(resource_type.trim());
+    let known = kinds.into_iter().find(|kind| is(kind.resource_type()));
+    known.or(is(GENERIC_TYPE).then_some(Kind::Providers)).ok_or_else(|| {
+        let [first, second, third] = kinds.map(Kind::resource_type);
         format!("Type is {}: give {first}, {second} or {third}", quote(&resource_type.into()))
     })
 }

@@ -64,14 +64,6 @@ impl Holding {
         holdings.into_values().collect()
     }
 
-    pub fn resource_type(&self) -> &'static str {
-        match self.generation.kind {
-            Kind::Providers => "Custom::ClusterCapacityProviders",
-            Kind::Settings => "Custom::CapacityProviderSettings",
-            Kind::Service => "Custom::ServiceCapacityProviderStrategy",
-        }
-    }
-
     /// What the resource is about, in place of its logical id, which a claim has only as a hash.
     pub fn subject(&self) -> String {
         match self.generation.kind {
@@ -94,7 +86,7 @@ impl Holding {
         let properties = json!({ "CapacityProviders": providers });
         let change = Change {
             request_type: "Delete",
-            resource_type: self.resource_type(),
+            resource_type: self.generation.kind.resource_type(),
             physical_id: Some(&PhysicalId::Generation(self.generation.clone()).to_string()),
             properties: &properties,
             old_properties: &Value::Null,

@@ -185,6 +185,11 @@ impl Service {
     pub fn name(&self) -> &str {
         &self.tagged.name
     }
+
+    /// Whether any of its deployments names the provider.
+    pub fn uses(&self, provider: &str) -> bool {
+        self.outgoing.iter().chain([&self.primary.strategy]).any(|strategy| strategy.names(provider))
+    }
 }
 
 /// What places a service's tasks. Only `Rolling` lets us change the strategy.

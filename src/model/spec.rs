@@ -17,6 +17,16 @@ pub enum Kind {
     Service,
 }
 
+impl Kind {
+    pub fn resource_type(self) -> &'static str {
+        match self {
+            Self::Providers => "Custom::ClusterCapacityProviders",
+            Self::Settings => "Custom::CapacityProviderSettings",
+            Self::Service => "Custom::ServiceCapacityProviderStrategy",
+        }
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum ClusterRef {
     Name(String),

@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 use std::time::{Duration, SystemTime};
 
 use super::departure::Removal;
-use super::drain::{Drain, Load};
+use super::drain::Drain;
 use super::edits::require_room;
 use super::fate::Fates;
 use super::fleet::Fleet;
+use super::load::Load;
 use super::rollout::Rollouts;
 use super::terminate::Termination;
 use super::vetoes::{self, LONG_WAIT, Patience, SHORT_WAIT};
@@ -15,7 +16,7 @@ use super::{Context, Gate, act, cordon, restore};
 use crate::model::action::Action;
 use crate::model::drain_record::DrainRecord;
 use crate::model::fault::Fault;
-use crate::model::resources::{Cluster, Group, HostStatus, Scheduler, Service, Task, has_many_tasks};
+use crate::model::resources::{Cluster, Group, HostStatus, Scheduler, Task, has_many_tasks};
 use crate::model::snapshot::Snapshot;
 use crate::model::spec::ProvidersSpec;
 
@@ -100,15 +101,8 @@ impl Clearing {
             self.drain.empty(&Load { cluster: name, fleets: &fleets, daemons, world }, spec, me, now)?;
             notes.extend(self.termination.finish(name, &fleets, me, now)?);
         }
-        let uses = |service: &Service, provider: &str| {
-            service
-                .outgoing
-                .iter()
-                .chain([&service.primary.strategy])
-                .any(|strategy| strategy.names(provider))
-        };
         let mut unused_fargate = fates.fargate.clone();
-        unused_fargate.retain(|provider| !services.values().any(|service| uses(service, provider)));
+        unused_fargate.retain(|provider| !services.values().any(|service| service.uses(provider)));
         Ok(Cleared { unused_fargate, drained_groups, notes })
     }
 

@@ -1,16 +1,15 @@
 //! Waiting until hosts have nothing but daemons on them. All of this can be undone.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, SystemTime};
 
 use super::cordon::{Records, cordon};
 use super::fleet::Fleet;
+use super::load::{Disconnections, Load};
 use super::{Context, Gate, Step, act, head_start, wait};
 use crate::model::action::Action;
 use crate::model::blocker::Blocker;
 use crate::model::drain_record::DrainRecord;
-use crate::model::resources::{Host, HostStatus, Scheduler, Task};
-use crate::model::snapshot::Snapshot;
+use crate::model::resources::{HostStatus, Task};
 use crate::model::spec::{OnDrainTimeout, ProvidersSpec};
 
 /// From the moment that launches stop, how long a new instance gets to register.
@@ -21,33 +20,6 @@ const TIME_TO_STOP: Duration = Duration::from_secs(150);
 const TIME_TO_RECONNECT: Duration = Duration::from_secs(300);
 /// Few enough that a pass still notices what changes meanwhile.
 const STOPS_PER_PASS: usize = 2000;
-
-/// Nobody reads more than this of a progress report.
-const NAMED_WHILE_WAITING: usize = 1000;
-
-/// What runs on the fleets.
-pub struct Load<'a> {
-    pub cluster: &'a str,
-    pub fleets: &'a [Fleet<'a>],
-    /// How many daemon services the cluster has, and so how many of a host's tasks may be daemons.
-    pub daemons: usize,
-    pub world: &'a Snapshot,
-}
-
-/// What keeps hosts from being empty.
-#[derive(Default)]
-struct Remainder<'w> {
-    named: Vec<(&'w Task, &'w Host)>,
-    /// The instances that are cordoned, and have nothing left.
-    empty: BTreeSet<&'w str>,
-    /// With those that only a host's count shows.
-    tasks: usize,
-    busy_hosts: usize,
-    hosts: usize,
-}
-
-/// Since when each host's agent has been away, by the host's ARN.
-type Disconnections = BTreeMap<String, SystemTime>;
 
 #[derive(Default)]
 pub struct Drain {
@@ -67,17 +39,7 @@ impl Drain {
     /// Met when no fleet can launch, and no host has anything but daemons on it.
     pub fn empty(&mut self, load: &Load, spec: &ProvidersSpec, me: &Context, now: SystemTime) -> Gate {
         let Load { cluster, fleets, .. } = *load;
-        let recorded = |fleet: &Fleet| {
-            Some((fleet.group.name().to_owned(), DrainRecord::recorded_on(&fleet.group.tagged)?))
-        };
-        self.records.extend(fleets.iter().filter_map(recorded));
-        // A record older than the request is from a Delete that was killed. This one starts again.
-        let start_of = |record: &DrainRecord| match record.request_time < me.time {
-            true => record.started.max(me.schedule.started),
-            false => record.started,
-        };
-        let recorded_start = self.records.values().map(start_of).min();
-        self.started = self.started.or(recorded_start);
+        self.note_records(fleets, me);
         let started = self.started.unwrap_or(now);
         let drain_by = me.schedule.drain_by(spec.on_drain_timeout);
         let timeout_at = spec.drain_timeout.map_or(drain_by, |timeout| drain_by.min(started + timeout));
@@ -113,14 +75,21 @@ impl Drain {
             look_again(&mut self.first_look, now)?;
         }
 
-        let is_late = me.schedule.has_waited(started, TIME_TO_REGISTER, now);
-        wait(fleets.iter().filter_map(|fleet| {
-            // A host that is registering can't be set to DRAINING yet, and may be given a task.
-            let registering =
-                fleet.live_hosts().filter(|host| host.status == HostStatus::Registering).count();
-            let instances = if is_late { 0 } else { registering + fleet.strangers().len() };
-            (instances > 0).then(|| Blocker::Registering { group: fleet.group.name().to_owned(), instances })
-        }))
+        await_registrations(fleets, started, me, now)
+    }
+
+    fn note_records(&mut self, fleets: &[Fleet], me: &Context) {
+        let recorded = |fleet: &Fleet| {
+            Some((fleet.group.name().to_owned(), DrainRecord::recorded_on(&fleet.group.tagged)?))
+        };
+        self.records.extend(fleets.iter().filter_map(recorded));
+        // A record older than the request is from a Delete that was killed. This one starts again.
+        let start_of = |record: &DrainRecord| match record.request_time < me.time {
+            true => record.started.max(me.schedule.started),
+            false => record.started,
+        };
+        let recorded_start = self.records.values().map(start_of).min();
+        self.started = self.started.or(recorded_start);
     }
 
     /// `None` unless it saves time. Where tasks are many, each look would hold the cordon up.
@@ -149,13 +118,12 @@ impl Drain {
     }
 
     /// In a cluster with many tasks, the hosts' counts show a busy fleet for a fraction of the calls.
-    /// They never show that it is empty: a task that is shutting down isn't counted.
+    /// They never show that it is empty.
     fn count(&mut self, load: &Load, now: SystemTime) -> Gate {
         if !self.has_many_tasks {
             return Ok(());
         }
-        let mut left = Remainder::default();
-        load.hosts().for_each(|host| left.add((host.task_count as usize).saturating_sub(load.daemons)));
+        let left = load.counted();
         if left.tasks > 0 {
             self.counted_out = None;
             return left.await_empty();
@@ -164,76 +132,19 @@ impl Drain {
     }
 }
 
+fn await_registrations(fleets: &[Fleet], started: SystemTime, me: &Context, now: SystemTime) -> Gate {
+    let is_late = me.schedule.has_waited(started, TIME_TO_REGISTER, now);
+    wait(fleets.iter().filter_map(|fleet| {
+        // A host that is registering can't be set to DRAINING yet, and may be given a task.
+        let registering = fleet.live_hosts().filter(|host| host.status == HostStatus::Registering).count();
+        let instances = if is_late { 0 } else { registering + fleet.strangers().len() };
+        (instances > 0).then(|| Blocker::Registering { group: fleet.group.name().to_owned(), instances })
+    }))
+}
+
 /// A task that has just begun to stop can be missing from both of ECS's lists, if one is staler than
 /// the other. So one look never shows that a host is empty: this is met in a pass after the `first`,
 /// and the loop puts the staleness between the two.
 fn look_again(first: &mut Option<SystemTime>, now: SystemTime) -> Gate {
     wait((*first.get_or_insert(now) == now).then_some(Blocker::StaleReads))
-}
-
-impl<'a> Load<'a> {
-    fn hosts(&self) -> impl Iterator<Item = &'a Host> {
-        self.fleets.iter().flat_map(Fleet::live_hosts)
-    }
-
-    fn remainder(&self, lost_agents: &Disconnections) -> Gate<Remainder<'a>> {
-        let tasks = self.world.tasks_on(self.cluster, self.hosts())?;
-        let services = self.world.all_services(self.cluster, &tasks)?;
-        let is_daemon = |task: &Task| {
-            let service = task.service.as_deref().and_then(|name| services.get(name));
-            service.is_some_and(|service| service.scheduler == Scheduler::Daemon)
-        };
-        let mut by_host: BTreeMap<&str, Vec<&Task>> = BTreeMap::new();
-        for task in tasks {
-            by_host.entry(&task.host_arn).or_default().push(task);
-        }
-        let mut left = Remainder::default();
-        for host in self.hosts() {
-            let mut tasks = by_host.remove(host.arn.as_str()).unwrap_or_default();
-            let running = tasks.iter().filter(|task| !task.is_stopping).count();
-            let unlisted = (host.task_count as usize).saturating_sub(running);
-            let is_lost = |task: &Task| task.is_stopping && lost_agents.contains_key(&host.arn);
-            tasks.retain(|task| !is_daemon(task) && !is_lost(task));
-            left.add(tasks.len() + unlisted);
-            if tasks.is_empty() && unlisted == 0 && host.status == HostStatus::Draining {
-                left.empty.insert(&host.instance_id);
-            }
-            left.named.extend(tasks.into_iter().map(|task| (task, host)));
-        }
-        Ok(left)
-    }
-}
-
-impl Remainder<'_> {
-    /// Counts one host.
-    fn add(&mut self, tasks: usize) {
-        self.hosts += 1;
-        self.busy_hosts += usize::from(tasks > 0);
-        self.tasks += tasks;
-    }
-
-    fn await_empty(&self) -> Gate {
-        let progress =
-            Blocker::Draining { empty: self.hosts - self.busy_hosts, total: self.hosts, tasks: self.tasks };
-        wait(if self.tasks > 0 {
-            self.explain(progress).take(NAMED_WHILE_WAITING).collect()
-        } else {
-            Vec::new()
-        })
-    }
-
-    /// `summary`, and then each task.
-    fn explain(&self, summary: Blocker) -> impl Iterator<Item = Blocker> {
-        let tasks = self.named.iter().map(|(task, host)| Blocker::Task {
-            task: task.id.clone(),
-            group: task.group.clone(),
-            instance_id: host.instance_id.clone(),
-            state: match (task.is_stopping, host.is_connected) {
-                (false, true) => "running",
-                (true, true) => "stopping",
-                (_, false) => "behind a disconnected agent",
-            },
-        });
-        [summary].into_iter().chain(tasks)
-    }
 }

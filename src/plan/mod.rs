@@ -20,6 +20,7 @@ mod foresight;
 mod grant;
 mod head_start;
 mod jobs;
+mod load;
 mod moves;
 mod objection;
 mod ownership;
@@ -141,7 +142,6 @@ pub struct Context {
     pub time: SystemTime,
     /// Tells this delivery of the request from any other.
     pub invocation: Digest,
-
     pub schedule: Schedule,
     pub memory: Memory,
 }

@@ -40,7 +40,7 @@ pub async fn of_stack_delete(observer: &mut Observer, cluster: &str, stack: &str
             run.delete_services(&own_services);
         }
         for holding in deleted {
-            let forecast = Forecast::of("Delete", holding.resource_type(), &holding.subject());
+            let forecast = Forecast::of("Delete", kind.resource_type(), &holding.subject());
             requests.push(run.complete(holding.delete(&holdings, run.now), ASSUMED_TIMEOUT, forecast).await?);
         }
     }

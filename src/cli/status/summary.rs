@@ -14,7 +14,7 @@ use crate::model::blocker::Blocker;
 use crate::model::claim::{Claim, Claims, Subject};
 use crate::model::drain_record::DrainRecord;
 use crate::model::id::stack_name;
-use crate::model::resources::{Group, Host, HostStatus, Lifecycle, ProviderStatus, Service};
+use crate::model::resources::{Group, Host, HostStatus, Lifecycle, ProviderStatus};
 use crate::model::strategy::{FARGATE, FARGATE_SPOT, Strategy, is_fargate};
 use crate::plan::fleet::Fleet;
 
@@ -150,10 +150,7 @@ impl ProviderSummary {
         let tuning = provider.map(|it| Claims::read(&it.tagged, Subject::Settings));
         let fleet =
             survey.group_of(name).map(|group| Fleet::new(name, group, survey.hosts, &BTreeSet::new()));
-        let uses_it = |service: &Service| {
-            service.outgoing.iter().chain([&service.primary.strategy]).any(|strategy| strategy.names(name))
-        };
-        let users = survey.services.values().filter(|service| uses_it(service));
+        let users = survey.services.values().filter(|service| service.uses(name));
         Self {
             name: name.to_owned(),
             kind: match provider.filter(|it| it.status != ProviderStatus::Inactive) {
@@ -237,7 +234,7 @@ impl Delete {
     pub(super) fn new(holding: &Holding, waiting_for: Vec<Blocker>) -> Self {
         Self {
             stack: holding.claim.stack_name.clone(),
-            resource_type: holding.resource_type(),
+            resource_type: holding.generation.kind.resource_type(),
             subject: holding.subject(),
             began: timestamp(holding.claim.time),
             waiting_for,
