@@ -110,7 +110,7 @@ impl<'a> Reconciler<'a> {
             }
             if let Some(cluster) = job.read_ahead() {
                 // If this fails or is cut short, the pass lists them itself.
-                self.clock.by(wake_at, self.aws.list_hosts(&cluster)).await;
+                self.clock.by(wake_at, self.aws.list_hosts(&cluster).boxed()).await;
             }
             self.clock.sleep_until(wake_at).await;
             let (clock, now) = (self.clock, self.clock.now());
