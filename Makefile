@@ -12,6 +12,7 @@ export AWS_SECRET_ACCESS_KEY := test
 export AWS_REGION := us-east-1
 export AWS_DEFAULT_REGION := us-east-1
 export AWS_EC2_METADATA_DISABLED := true
+export AWS_ENDPOINT_URL := http://127.0.0.1:9
 export SAM_CLI_TELEMETRY := 0
 export CDK_DISABLE_CLI_TELEMETRY := true
 
@@ -40,7 +41,7 @@ lint-templates: $(TOOLS)/cfn-lint/installed $(TOOLS)/sam/installed
 
 lint-cdk: cdk/node_modules/.package-lock.json
 	cd cdk && npm run lint
-	cd benches/cold_start/node && ../../../cdk/node_modules/.bin/eslint --max-warnings 0 --config ../../../cdk/eslint.config.mjs .
+	cdk/node_modules/.bin/eslint --max-warnings 0 --config cdk/eslint.config.mjs benches/cold_start/node tests/e2e/stacks
 
 test-rust:
 	cargo test --workspace

@@ -1,4 +1,5 @@
 // A team's stack: a cluster that it imports, and a provider that it knows by name.
+/* global require, process */
 const { App, Duration, Stack, aws_ecs: ecs } = require('aws-cdk-lib');
 const { ClusterCapacityProviders } = require('cdk-cluster-capacity-providers');
 
