@@ -50,7 +50,7 @@ pub enum Origin {
 pub enum Occasion {
     /// The resource's first Create, so a Delete with an invented id is meant for it.
     First,
-    /// An Update back to this generation. Once it has rewritten the claim, nothing else says so.
+    /// An Update back to this generation, or to its strategy. Once it has rewritten the claim, nothing else says so.
     Rollback,
     Later,
 }

@@ -11,7 +11,7 @@ use super::edits::Edits;
 use super::objection::Objection;
 use super::ownership::{Claimant, Contests, Occupant, Verdict, is_overruled_by_sibling, left_alone};
 use crate::model::blocker::Blocker;
-use crate::model::claim::{Claim, Claims, Origin, State, Subject, Successor};
+use crate::model::claim::{Claim, Claims, Occasion, Origin, State, Subject, Successor};
 use crate::model::resources::{Cluster, ProviderStatus};
 use crate::model::snapshot::Snapshot;
 use crate::model::spec::ProvidersSpec;
@@ -199,12 +199,9 @@ impl Application<'_> {
         let old_strategy = self.previous_here().map(|previous| &previous.old.spec.strategy);
         let is_kept = old_strategy.is_some_and(|strategy| !strategy.is_empty());
         let wants = self.spec.strategy.save();
-        let had = claims
-            .of_generation(self.claimant.generation)
-            .filter(|claim| claim.request != self.claimant.me.request);
-        let is_unchanged = self.course != Course::Forward
-            || old_strategy == Some(&self.spec.strategy)
-            || had.is_some_and(|claim| claim.wants.as_ref() == Some(&wants));
+        let is_restated = old_strategy != Some(&self.spec.strategy) && self.restates(claims, &wants);
+        let is_unchanged =
+            self.course != Course::Forward || old_strategy == Some(&self.spec.strategy) || is_restated;
 
         let providers = world.providers(self.spec.strategy.providers().map(String::as_str))?;
         let is_unavailable = |name: &str| {
@@ -234,6 +231,7 @@ impl Application<'_> {
         let complete = |claim: Claim| Claim {
             found: Some(claim.found.clone().unwrap_or_else(|| self.cluster.default_strategy.save())),
             wants: Some(wants.clone()),
+            occasion: if is_restated { Occasion::Rollback } else { claim.occasion },
             ..claim
         };
         match verdict {
@@ -254,6 +252,18 @@ impl Application<'_> {
             Verdict::Object(objection) => grant.notes.push(format!("skipped: {}", objection.blocker)),
         }
         Ok(())
+    }
+
+    /// Whether this Update goes back to the strategy on its claim, after one that failed before it
+    /// changed that. Once it has rewritten the claim, only the occasion says so.
+    fn restates(&self, claims: &Claims, wants: &String) -> bool {
+        let Claimant { me, generation, .. } = self.claimant;
+        let given = self.previous.and_then(|previous| previous.id.as_ref()).map(|id| id.digest);
+        let own = claims.of_generation(generation).filter(|_| given == Some(generation));
+        own.is_some_and(|claim| match claim.request == me.request {
+            true => claim.occasion == Occasion::Rollback,
+            false => claim.wants.as_ref() == Some(wants),
+        })
     }
 
     /// No Delete follows an Update that only drops the strategy, so the Update puts the old one back.

@@ -137,11 +137,13 @@ impl Claimant<'_> {
             found: from.found.clone(),
             ..self.claim(from.origin, if from.is_held() { from.rank } else { next_rank })
         };
+        // An adopter that has begun to hand back must ask again.
+        let may_resume = |ours: &Claim, theirs: &Claim| ours.rank > theirs.rank && (self.adopt || is_kept);
         match (ours, theirs) {
             (Some(ours), Some(theirs)) if ours.is_held() && ours.rank < theirs.rank => {
                 Verdict::Yield { claim: Some(inherit(ours)), owner: theirs.stack_name.clone() }
             }
-            (Some(ours), _) if ours.is_held() || theirs.is_none_or(|theirs| ours.rank > theirs.rank) => {
+            (Some(ours), _) if ours.is_held() || theirs.is_none_or(|theirs| may_resume(ours, theirs)) => {
                 Verdict::Hold(inherit(ours))
             }
             (_, Some(theirs)) if is_kept => Verdict::Yield { claim: None, owner: theirs.stack_name.clone() },

@@ -286,8 +286,8 @@ impl Job for Unsteer {
                     .map(|why| format!("could not move service {} back: {why}", service.name())),
             });
         }
-        departing.release(&holdings).apply(now)?;
-        Ok(Outcome { notes: self.notes.clone(), ..Outcome::default() })
+        let last_writes = vec![departing.release(&holdings).actions(now)?];
+        Ok(Outcome { notes: self.notes.clone(), last_writes, ..Outcome::default() })
     }
 
     fn record(&mut self, action: &Action, fault: Option<&Fault>) {

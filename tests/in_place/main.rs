@@ -7,6 +7,7 @@ mod support;
 
 mod services;
 mod services_ownership;
+mod setbacks;
 mod settings;
 mod settings_ownership;
 mod setup;

@@ -104,6 +104,7 @@ async fn a_bad_value_is_refused_with_its_property_and_the_mend() {
         ("Adopt", "yes", "true"),
         ("CapacityProviders", "spot,FARGATE", "list"),
         ("Cluster", "", "name or ARN"),
+        ("Cluster", "web cluster", "letters, digits"),
     ] {
         assert_refused(Setup::new().with(property, value), &[property, value, mend]).await;
     }

@@ -153,3 +153,15 @@ async fn deleting_a_lookup_leaves_what_its_sibling_attached() {
     assert_no_writes(&sim);
     assert_deletes_cleanly(&sim, &stack).await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_managed_instances_provider_of_another_cluster_is_refused() {
+    let sim = cluster();
+    sim.with(|world| {
+        world.add_cluster("other");
+        world.add_managed_instances_provider("managed", "other", 1);
+    });
+    let answer = resource(&sim, "team", listing(&["managed"])).create().await;
+    assert_failed_naming(&answer, &["managed", "another cluster"]);
+    assert_no_writes(&sim);
+}

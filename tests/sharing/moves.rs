@@ -167,3 +167,13 @@ async fn a_last_delete_moves_no_service() {
     assert_hosts_intact(&sim, "a");
     sim.assert_no_violations();
 }
+
+#[tokio::test(start_paused = true)]
+async fn one_services_move_is_not_taken_for_anothers() {
+    let (sim, mut team) = serving(listing(&["a"]), api().on("a")).await;
+    sim.with(|world| world.add_service(ServiceSpec::new(CLUSTER, "worker", 2).on("a")));
+    sim.inject(Rule::fail("UpdateService", 500, "ServerException", "try again").times(1));
+    team.deploy(listing(&["b"])).await;
+    assert_runs_on(&sim, "api", &[("b", 1, 0)]);
+    assert_runs_on(&sim, "worker", &[("b", 1, 0)]);
+}

@@ -228,3 +228,19 @@ async fn a_change_of_cluster_that_is_rolled_back_leaves_both_clusters_as_they_we
         assert_deletes_cleanly(&sim, &stack).await;
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_rollback_finishes_although_the_cluster_has_gone_meanwhile() {
+    let invalid = with(listing(&["FARGATE"]), "OnDelete", "Explode");
+    for failing in [listing(&["missing"]), with(listing(&["FARGATE"]), "Cluster", "missing"), invalid] {
+        let sim = cluster();
+        let mut team = resource(&sim, "team", listing(&["FARGATE"])).created().await;
+        assert!(!team.update(failing).await.succeeded());
+        let arn = sim.params().ecs_arn("cluster", CLUSTER);
+        sim.with(|world| world.delete_cluster(CLUSTER).unwrap());
+        let id = team.id.clone();
+        let answer = team.update(listing(&["FARGATE"])).await;
+        assert_succeeded(&answer);
+        assert_eq!((&answer.physical_id, &answer.data["ClusterArn"]), (&id, &arn));
+    }
+}

@@ -207,3 +207,25 @@ async fn a_drain_that_is_killed_after_any_write_is_finished_by_lambdas_retry() {
         }
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_disconnected_host_that_names_no_provider_is_deregistered_while_its_group_still_has_it() {
+    let setup = Setup::new().params(|params| params.function_timeout = seconds(30));
+    let site = setup.group(GroupSpec::unlabelled).deploy().await;
+    site.sim.with(|world| world.disconnect_agent(&site.hosts[0]));
+    assert_succeeded(&site.delete().await);
+    site.assert_drained();
+    let forced = site.sim.calls_where(|call| call.operation == "DeregisterContainerInstance");
+    assert_eq!(forced.len(), 1);
+    assert!(forced[0].at < site.sim.writes()[0].at + seconds(10));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_host_that_names_no_provider_and_disconnects_as_it_terminates_is_deregistered() {
+    let site = Setup::new().group(GroupSpec::unlabelled).deploy().await;
+    let sent = site.sim.send(site.delete_request());
+    tokio::time::sleep(seconds(30)).await;
+    site.sim.with(|world| world.disconnect_agent(&site.hosts[0]));
+    assert_succeeded(&sent.answer().await);
+    site.assert_drained();
+}

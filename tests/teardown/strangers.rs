@@ -91,3 +91,75 @@ async fn the_hosts_of_other_providers_are_untouched() {
     assert!(others.iter().all(|id| site.sim.instance(id).status == Status::Active));
     assert_eq!(site.sim.cluster(CLUSTER).providers, ["theirs", "managed"]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_group_that_turns_out_to_serve_another_cluster_is_put_back_in_service() {
+    for is_detached in [false, true] {
+        let site = Setup::new().deploy().await;
+        site.run_on_first(job().runs_for(seconds(40)));
+        let sent = site.sim.send(site.delete_request());
+        sleep(seconds(20)).await;
+        site.sim.with(|world| {
+            world.add_cluster("production");
+            world.register_in(&site.hosts[1], "production");
+            if is_detached {
+                world.detach(CLUSTER, PROVIDER);
+            }
+        });
+        let answer = sent.answer().await;
+        assert_succeeded(&answer);
+        assert_names(&answer, &["production"]);
+        site.assert_fleet_as_found();
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_cluster_that_cannot_be_searched_is_not_taken_to_be_without_our_instances() {
+    let site = Setup::new().with("ServiceTimeout", 900).deploy().await;
+    site.sim.with(|world| {
+        world.add_cluster("production");
+        site.hosts.iter().for_each(|host| world.register_in(host, "production"));
+    });
+    site.sim.inject(Rule::deny("DescribeContainerInstances"));
+    assert_failed(&site.delete().await, &["DescribeContainerInstances"]);
+    site.assert_only_claims_written();
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_cluster_that_is_deleted_during_the_search_is_passed_over() {
+    let site = Setup::new().group(GroupSpec::never_registering).deploy().await;
+    site.sim.with(|world| world.add_cluster("fleeting"));
+    let gone = Rule::fail("ListContainerInstances", 400, "ClusterNotFoundException", "Cluster not found.");
+    site.sim.inject(gone.after(1));
+    site.sim.send(site.delete_request());
+    sleep(seconds(10)).await;
+    assert!(site.sim.group(GROUP).suspended.contains("Launch"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_warm_pool_stays_in_a_group_that_keeps_an_instance() {
+    let mut site = Setup::new().group(|group| group.warm_pool(1, Some(1))).by_hand();
+    site.deploy(Template::new()).await;
+    site.sim.with(|world| world.deregister(&site.hosts[0]));
+    assert_succeeded(&site.delete().await);
+    let left: Vec<_> = site.sim.instances_of(GROUP).iter().map(|instance| instance.lifecycle).collect();
+    assert_eq!(left, [Lifecycle::InService, Lifecycle::Warmed]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_unregistered_instance_is_not_waited_for_if_its_group_is_already_ending_it() {
+    for (is_protected, is_suspended, expected) in
+        [(false, false, 0..100), (true, false, 180..300), (false, true, 180..300)]
+    {
+        let site = Setup::new().group(GroupSpec::never_registering).deploy().await;
+        site.sim.inject(Rule::before("DescribeAutoScalingGroups", move |world| {
+            let hosts: Vec<_> = world.instances_of(GROUP).map(|host| host.id.clone()).collect();
+            hosts.iter().for_each(|host| world.set_protection(host, is_protected));
+            world.group_mut(GROUP).suspended.extend(is_suspended.then(|| "Terminate".to_owned()));
+            world.resize_group(GROUP, (0, 0, 0)).unwrap();
+        }));
+        let answer = site.delete().await;
+        assert_succeeded(&answer);
+        assert_took(&answer, expected);
+    }
+}

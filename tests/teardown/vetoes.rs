@@ -142,3 +142,22 @@ async fn a_veto_is_found_among_many_services() {
     assert_failed(&site.delete().await, &["checkout"]);
     site.assert_only_claims_written();
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_service_that_is_being_deleted_holds_up_the_drain_whichever_way_it_uses_the_fleet() {
+    let api = || ServiceSpec::new(CLUSTER, "api", 2).stop_time(seconds(90));
+    for (service, has_other_host) in [(api().on(PROVIDER), true), (api().launch_type(LaunchType::Ec2), false)]
+    {
+        let site = Setup::new().deploy().await;
+        site.sim.with(|world| world.add_service(service));
+        tokio::time::sleep(seconds(30)).await;
+        site.sim.with(|world| {
+            has_other_host.then(|| world.add_instance(Some(CLUSTER)));
+            world.delete_service(CLUSTER, "api");
+        });
+        let sent = site.sim.send(site.delete_request());
+        tokio::time::sleep(seconds(60)).await;
+        site.assert_only_claims_written();
+        assert_succeeded(&sent.answer().await);
+    }
+}
