@@ -21,6 +21,8 @@ pub enum Load {
     Idle,
     #[strum(to_string = "idle, ECS's hook")]
     IdleWithHook,
+    #[strum(to_string = "idle, mixed protection")]
+    IdleMixed,
     #[strum(to_string = "busy, ECS's hook")]
     Busy,
 }
@@ -33,7 +35,7 @@ pub struct Fleet {
 
 impl Fleet {
     pub fn has_hook(self) -> bool {
-        self.load != Load::Idle
+        matches!(self.load, Load::IdleWithHook | Load::Busy)
     }
 
     fn busy_instances(self) -> u32 {
@@ -58,7 +60,10 @@ impl Fleet {
 
     pub fn seed(self, world: &mut World) {
         world.add_cluster(CLUSTER);
-        world.add_group(GroupSpec::new(GROUP, CLUSTER, self.instances).protected());
+        let hosts = world.add_group(GroupSpec::new(GROUP, CLUSTER, self.instances).protected());
+        if self.load == Load::IdleMixed {
+            world.set_protection(&hosts[0], false);
+        }
         let provider = ProviderSpec::new(PROVIDER, GROUP);
         world.add_provider(if self.has_hook() { provider } else { provider.without_managed_draining() });
         for index in 0..self.services() {

@@ -104,7 +104,7 @@ fn calls_rows(runs: &[Run]) -> impl Iterator<Item = String> {
             let instances = f64::from(run.fleet.instances) / f64::from(smaller.fleet.instances);
             format!("{calls:.1}x for {instances:.0}x | {}", verdict(calls <= instances))
         });
-        let idle = if run.fleet.load == Load::Idle { verdict(each <= IDLE_CALLS_PER_INSTANCE) } else { "-" };
+        let idle = if run.fleet.has_hook() { "-" } else { verdict(each <= IDLE_CALLS_PER_INSTANCE) };
         format!("{} | {} | {each:.2} | {growth} | {idle}", run.label(), run.calls.len())
     })
 }

@@ -25,9 +25,10 @@ impl Event {
     pub fn read(path: &Path) -> Result<Self, String> {
         let complain = |problem: String| format!("{}: {problem}", path.display());
         let bytes = std::fs::read(path).map_err(|error| complain(error.to_string()))?;
-        let text = decode(&bytes).ok_or_else(|| complain("not UTF-8 or UTF-16 text".into()))?;
-        let json: Value = serde_json::from_str(text.trim_start_matches('\u{feff}'))
-            .map_err(|error| complain(format!("not valid JSON: {error}")))?;
+        // This follows a byte order mark, as Notepad and PowerShell write one.
+        let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+        let json: Value =
+            serde_json::from_str(&text).map_err(|error| complain(format!("not valid JSON: {error}")))?;
         let event = Self { file: path.file_name().unwrap_or_default().display().to_string(), json };
         let required = ["RequestType", "StackId", "RequestId", "LogicalResourceId", "ResourceType"];
         match required.iter().find(|field| event.text(field).is_empty()) {
@@ -77,16 +78,5 @@ impl fmt::Display for Event {
         let [request, name, kind] =
             ["RequestType", "LogicalResourceId", "ResourceType"].map(|f| self.text(f));
         write!(f, "{}: {request} {name} ({kind})", self.file)
-    }
-}
-
-/// Windows PowerShell writes UTF-16 when output is redirected to a file.
-fn decode(bytes: &[u8]) -> Option<String> {
-    match bytes {
-        [0xff, 0xfe, rest @ ..] => {
-            let units = rest.as_chunks().0.iter().map(|pair| u16::from_le_bytes(*pair));
-            char::decode_utf16(units).map(Result::ok).collect()
-        }
-        _ => String::from_utf8(bytes.to_vec()).ok(),
     }
 }

@@ -90,7 +90,7 @@ fn a_malformed_file_gives_one_line_that_names_it() {
         (b"", "not valid JSON"),
         (b"[]", "RequestType"),
         (br#"{ "RequestType": "Create" }"#, "StackId"),
-        (b"\x80", "UTF-8"),
+        (b"\x80", "not valid JSON"),
     ] {
         let error = read_bytes(bytes).unwrap_err();
         assert!(error.contains("mine.json") && error.contains(problem) && !error.contains('\n'), "{error}");

@@ -101,7 +101,8 @@ async fn fargate_stays_for_holders_beyond_those_that_the_tags_count() {
         assert_succeeded(&holder.delete().await);
         assert_attached(&sim, &BOTH);
     }
-    sim.assert_no_violations();
+    assert_succeeded(&crowd[29].delete().await);
+    assert_no_trace(&sim);
 }
 
 #[tokio::test(start_paused = true)]

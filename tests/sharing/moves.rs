@@ -162,6 +162,9 @@ async fn the_stacks_own_service_never_fails_the_update_because_the_deploy_may_ch
 async fn a_last_delete_moves_no_service() {
     let (sim, team) = serving(listing(&["a"]), api().on("a")).await;
     resource(&sim, "other", defaulting_to("b")).created().await;
+    // With this strategy, an Update's cleanup would just drop the item that leaves.
+    sim.with(|world| world.redeploy(CLUSTER, "api", strategy(&[("a", 1, 0), ("b", 1, 0)])).unwrap());
+    pass(60).await;
     assert_failed_naming(&team.delete().await, &["service api"]);
     assert_eq!(sim.count("UpdateService"), 0);
     assert_hosts_intact(&sim, "a");

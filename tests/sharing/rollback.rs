@@ -244,3 +244,17 @@ async fn a_rollback_finishes_although_the_cluster_has_gone_meanwhile() {
         assert_eq!((&answer.physical_id, &answer.data["ClusterArn"]), (&id, &arn));
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_rollback_by_delete_brings_back_an_outside_service_or_else_at_least_the_default() {
+    for (controller, is_movable) in [(Controller::Ecs, true), (Controller::CodeDeploy, false)] {
+        let sim = cluster();
+        add_providers(&sim, &["a", "b"]);
+        let mut team = resource(&sim, "team", defaulting_to("a")).created().await;
+        assert_succeeded(&team.update(defaulting_to("b")).await);
+        sim.with(|world| world.add_service(ServiceSpec::new(CLUSTER, "late", 2).controller(controller)));
+        assert_eq!(team.delete().await.succeeded(), is_movable);
+        assert_default(&sim, &[("a", 1, 0)]);
+        assert_runs_on(&sim, "late", &[(if is_movable { "a" } else { "b" }, 1, 0)]);
+    }
+}

@@ -96,3 +96,14 @@ async fn a_provider_moves_from_one_resource_to_its_sibling_without_being_detache
     assert_only_tags_written(&sim);
     assert_deletes_cleanly(&sim, &stack).await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn of_two_siblings_the_later_has_the_last_word_on_the_default() {
+    let sim = cluster();
+    add_providers(&sim, &["a", "b"]);
+    resource(&sim, "team", defaulting_to("a")).named("Earlier").created().await;
+    resource(&sim, "team", defaulting_to("b")).named("Later").created().await;
+    sim.requests()[0].deliver();
+    sim.idle().await;
+    assert_default(&sim, &[("b", 1, 0)]);
+}

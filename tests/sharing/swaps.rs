@@ -142,3 +142,16 @@ async fn swapping_there_and_back_again_brings_the_first_group_back_into_service(
     assert_drained(&sim, "b");
     sim.assert_no_violations();
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_dropped_generations_claim_goes_when_a_later_one_detaches_the_provider() {
+    let sim = cluster();
+    add_providers(&sim, &["a", "b", "c"]);
+    let mut team = resource(&sim, "team", listing(&["a"])).created().await;
+    // No cleanup follows, as if CloudFormation had given up on it.
+    assert_succeeded(&team.update(listing(&["a", "b"])).await);
+    team.deploy(listing(&["c"])).await;
+    assert_attached(&sim, &["c"]);
+    assert_succeeded(&team.delete().await);
+    assert_no_trace(&sim);
+}

@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use serde_json::Value;
 use simulator::*;
 
 use crate::setup::*;
@@ -102,27 +103,32 @@ async fn of_two_that_claim_at_once_the_later_gives_way_at_once() {
 }
 
 /// A Create that holds its claim, and waits for a busy cluster.
-fn waiting_create() -> (Simulator, SentRequest) {
+fn waiting_create(properties: Value) -> (Simulator, SentRequest) {
     let sim = cluster();
     add_providers(&sim, &["a"]);
+    attach_by_hand(&sim, &["there"]);
     sim.with(|world| world.make_busy(CLUSTER, Duration::from_secs(15)));
-    let sent = resource(&sim, "team", listing(&["a"])).send_create();
+    let sent = resource(&sim, "team", properties).send_create();
     (sim, sent)
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_create_whose_claim_has_been_released_does_not_attach() {
-    let (sim, sent) = waiting_create();
-    pass(8).await;
-    sim.with(|world| world.provider_mut("a").tags.retain(|key, _| !key.starts_with(TAG_PREFIX)));
-    assert!(!sent.answer().await.succeeded());
-    assert_attached(&sim, &[]);
-    assert_no_trace(&sim);
+async fn a_create_whose_claim_has_been_released_changes_nothing() {
+    for properties in [listing(&["a"]), with_default(listing(&[]), &[("there", 1, 0)])] {
+        let (sim, sent) = waiting_create(properties);
+        pass(8).await;
+        sim.with(|world| {
+            ["provider", "default"].map(|subject| world.strip_tags(&format!("{TAG_PREFIX}{subject}:")))
+        });
+        assert_failed_naming(&sent.answer().await, &["taken over"]);
+        assert_eq!(sim.count(PUT), 0);
+        assert_no_trace(&sim);
+    }
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_claim_that_a_stale_read_misses_just_after_it_showed_is_not_taken_for_released() {
-    let (sim, sent) = waiting_create();
+    let (sim, sent) = waiting_create(listing(&["a"]));
     let hidden = Arc::new(Mutex::new(Tags::new()));
     let swap = move |world: &mut World| {
         std::mem::swap(&mut world.provider_mut("a").tags, &mut hidden.lock().unwrap())

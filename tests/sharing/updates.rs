@@ -116,3 +116,33 @@ async fn changing_the_cluster_with_new_providers_retires_those_of_the_old_cluste
     assert_drained(&sim, "b");
     assert_no_trace(&sim);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_provider_that_has_died_is_left_out_of_the_default_that_is_put_back() {
+    let sim = cluster();
+    attach_by_hand(&sim, &["alive", "dead"]);
+    sim.with(|world| world.set_default_strategy(CLUSTER, &[("alive", 1, 0), ("dead", 1, 0)]));
+    let alive = with_default(listing(&[]), &[("alive", 1, 0)]);
+    let team = resource(&sim, "team", adopting(alive)).created().await;
+    sim.with(|world| world.delete_group(&group_of("dead")));
+    sim.take_calls();
+    assert_succeeded(&team.delete().await);
+    assert_default(&sim, &[("alive", 1, 0)]);
+    assert_eq!(sim.count(PUT), 0);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_failed_attachment_that_names_no_provider_fails_only_a_request_that_attached_one() {
+    let sim = cluster();
+    add_providers(&sim, &["a", "b"]);
+    let mut team = resource(&sim, "team", defaulting_to("a")).created().await;
+    let fail = |world: &mut World| {
+        let cluster = world.cluster_mut(CLUSTER);
+        if !cluster.is_busy() {
+            cluster.attachments_status = Some(UpdateStatus::UpdateFailed);
+        }
+    };
+    sim.inject(Rule::before("DescribeClusters", fail).times(u32::MAX));
+    team.deploy(with_default(listing(&["a"]), &[("a", 2, 0)])).await;
+    assert_failed_naming(&team.update(listing(&["a", "b"])).await, &["UPDATE_FAILED"]);
+}

@@ -164,6 +164,8 @@ async fn a_stopping_task_is_given_up_on_only_when_its_agent_has_been_away_for_fi
     });
     tokio::time::sleep(minutes(4)).await;
     assert!(site.sim.instance(&site.hosts[0]).lifecycle.is_running());
+    tokio::time::sleep(seconds(70)).await;
+    assert!(!site.sim.instance(&site.hosts[0]).lifecycle.is_running());
     assert_succeeded(&delete.answer().await);
     site.assert_drained();
 }
@@ -175,7 +177,7 @@ async fn stop_tasks_overcomes_a_task_that_its_agent_will_never_stop() {
         let site = setup.deploy().await;
         site.run_on_first(job().on(PROVIDER));
         site.sim.with(|world| world.disconnect_agent(&site.hosts[0]));
-        site.assert_tears_down().await;
+        assert_took(&site.assert_tears_down().await, 30..150);
     }
 }
 

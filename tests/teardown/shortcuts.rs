@@ -154,6 +154,8 @@ async fn a_long_list_is_read_again_while_a_host_can_still_add_to_it() {
     let site = fleet((0, 100, 100), Setup::new()).await;
     (0..600).for_each(|_| _ = site.run(job().runs_for(seconds(1))));
     sleep(minutes(1)).await;
+    // The hosts are seen idle on several passes, and are not yet cordoned.
+    site.sim.inject(Rule::fail("SuspendProcesses", 500, "InternalFailure", "try again").times(3));
     // It begins and is told to stop between two looks, so only the STOPPED list ever has it.
     let brief = job().runs_for(seconds(0)).stop_time(seconds(100));
     site.sim.inject(Rule::before(CORDON, move |world| _ = world.run_task(brief.clone())));
@@ -163,7 +165,7 @@ async fn a_long_list_is_read_again_while_a_host_can_still_add_to_it() {
 
 #[tokio::test(start_paused = true)]
 async fn a_host_that_joins_while_another_leaves_is_not_hidden_by_the_last_list() {
-    let site = fleet((0, 3, 3), Setup::new()).await;
+    let site = Setup::new().deploy().await;
     let (late, leaving) = (site.hosts[1].clone(), site.sim.with(|world| world.add_instance(Some(CLUSTER))));
     site.sim.with(|world| world.deregister(&late));
     site.run_on_first(job().runs_for(seconds(20)));
@@ -174,6 +176,8 @@ async fn a_host_that_joins_while_another_leaves_is_not_hidden_by_the_last_list()
         world.register_in(&late, CLUSTER);
         world.run_task(job().on_instance(&late).runs_for(minutes(5)))
     });
+    sleep(seconds(3)).await;
+    assert_eq!(site.sim.instance(&late).status, Status::Draining);
     assert_succeeded(&sent.answer().await);
     site.assert_ended_by_itself(task);
     site.assert_drained();

@@ -80,6 +80,8 @@ async fn a_hook_that_outlasts_the_request_is_named_and_the_group_launches_again(
     assert_failed(&site.delete().await, &[GROUP, "hook"]);
     let group = site.sim.group(GROUP);
     assert_eq!((group.sizes(), group.suspended.len()), ((2, 2, 4), 0));
+    // A host that is on its way out must not be given tasks again.
+    assert!(site.hosts.iter().all(|host| site.sim.instance(host).status == Status::Draining));
 }
 
 #[tokio::test(start_paused = true)]

@@ -161,3 +161,16 @@ async fn a_service_that_is_being_deleted_holds_up_the_drain_whichever_way_it_use
         assert_succeeded(&sent.answer().await);
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_host_that_joins_the_cluster_lifts_the_veto_of_a_service_with_nowhere_to_go() {
+    let site = Setup::new().deploy().await;
+    site.sim
+        .with(|world| world.add_service(ServiceSpec::new(CLUSTER, "api", 2).launch_type(LaunchType::Ec2)));
+    let sent = site.sim.send(site.delete_request());
+    tokio::time::sleep(seconds(15)).await;
+    site.assert_only_claims_written();
+    site.sim.with(|world| world.add_instance(Some(CLUSTER)));
+    assert_succeeded(&sent.answer().await);
+    site.assert_drained();
+}
