@@ -119,3 +119,10 @@ async fn a_late_delivery_has_only_the_time_that_is_left() {
     assert_failed(&issued.answer().await, &["report"]);
     site.assert_fleet_as_found();
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_delete_does_not_answer_success_before_its_claims_are_released() {
+    let site = Setup::new().with("ServiceTimeout", 300).with("OnDelete", "Retain").deploy().await;
+    site.sim.inject(Rule::fail("UntagResource", 400, "ThrottlingException", "Rate exceeded"));
+    assert_failed(&site.delete().await, &["UntagResource"]);
+}

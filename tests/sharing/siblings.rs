@@ -107,3 +107,22 @@ async fn of_two_siblings_the_later_has_the_last_word_on_the_default() {
     sim.idle().await;
     assert_default(&sim, &[("b", 1, 0)]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_provider_that_a_sibling_lets_go_of_late_is_drained_before_it_is_detached() {
+    let sim = cluster();
+    add_providers(&sim, &["a", "b"]);
+    let both = resource(&sim, "team", listing(&["a", "b"])).named("Both").created().await;
+    let sibling = resource(&sim, "team", listing(&["b"])).named("Sibling").created().await;
+    sim.with(|world| world.make_busy(CLUSTER, Duration::from_secs(100)));
+    let first = both.send_delete();
+    pass(90).await;
+    assert_drained(&sim, "a");
+    let second = sibling.send_delete();
+
+    assert!(sim.wait_until(Duration::from_secs(300), |world| !world.cluster(CLUSTER).has("b")).await);
+    assert_drained(&sim, "b");
+    assert_succeeded(&first.answer().await);
+    assert_succeeded(&second.answer().await);
+    assert_no_trace(&sim);
+}

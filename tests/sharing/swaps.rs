@@ -155,3 +155,16 @@ async fn a_dropped_generations_claim_goes_when_a_later_one_detaches_the_provider
     assert_succeeded(&team.delete().await);
     assert_no_trace(&sim);
 }
+
+#[tokio::test(start_paused = true)]
+async fn cleanup_leaves_the_new_generations_claim_on_a_provider_that_was_detached_by_hand() {
+    let sim = cluster();
+    add_providers(&sim, &["a", "b"]);
+    let mut team = resource(&sim, "team", listing(&["a"])).created().await;
+    let old = team.clone();
+    assert_succeeded(&team.update(listing(&["a", "b"])).await);
+    sim.with(|world| world.detach(CLUSTER, "a"));
+    assert_succeeded(&old.delete().await);
+    assert_succeeded(&team.delete().await);
+    assert_drained(&sim, "a");
+}

@@ -162,3 +162,12 @@ async fn a_delete_goes_by_its_own_on_delete_and_not_by_the_one_recorded() {
     assert_attached(&sim, &["a"]);
     assert_hosts_intact(&sim, "a");
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_delete_still_names_the_new_owner_if_the_reply_to_its_release_is_lost() {
+    let (sim, former, _) = taken_over().await;
+    sim.inject(Rule::lose_reply("UntagResource").times(1));
+    let answer = former.delete().await;
+    assert_succeeded(&answer);
+    assert_names(&answer.reason, &["adopter"]);
+}
