@@ -186,11 +186,12 @@ Resources:
               - !Sub arn:${AWS::Partition}:ecs:${AWS::Region}:${AWS::AccountId}:cluster/*
               - !Sub arn:${AWS::Partition}:ecs:${AWS::Region}:${AWS::AccountId}:container-instance/*
 
-          # Read the claims and state of every provider on a cluster, other stacks' included.
+          # Read the claims and state of every provider, other stacks' included. A Delete that
+          # is tried again lists them all, which names no resource.
           - Sid: ReadProviders
             Effect: Allow
             Action: ecs:DescribeCapacityProviders
-            Resource: !Sub arn:${AWS::Partition}:ecs:${AWS::Region}:${AWS::AccountId}:capacity-provider/*
+            Resource: "*"
 
           # Read groups, find a Batch environment's cluster, and list the clusters for the check
           # above. IAM has no resources for these calls.

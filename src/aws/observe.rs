@@ -85,8 +85,16 @@ impl Aws {
             }
             Need::Cluster(name) => drop(world.clusters.insert(name.clone(), self.cluster(&name).await?)),
             Need::Providers(names) => {
-                let found = batches(names.clone(), PROVIDER_BATCH, |batch| self.providers(batch)).await?;
+                let found =
+                    batches(names.clone(), PROVIDER_BATCH, |batch| self.providers(Some(batch))).await?;
                 file(&mut world.providers, names, found, |provider| &provider.tagged.name);
+            }
+            Need::AllProviders => {
+                // In reverse, so that a live provider is filed and not a deleted one of its name.
+                for provider in self.providers(None).await?.into_iter().rev() {
+                    world.providers.entry(provider.tagged.name.clone()).or_insert(Some(provider));
+                }
+                world.has_all_providers = true;
             }
             Need::Groups(names) => {
                 let found = batches(names.clone(), GROUP_BATCH, |batch| self.groups(batch)).await?;
@@ -143,12 +151,12 @@ impl Aws {
         Ok(reply.clusters().iter().find_map(convert::cluster))
     }
 
-    async fn providers(&self, names: Vec<String>) -> Result<Vec<Provider>, Fault> {
+    async fn providers(&self, names: Option<Vec<String>>) -> Result<Vec<Provider>, Fault> {
         let operation = "DescribeCapacityProviders";
         let request = &self
             .ecs
             .describe_capacity_providers()
-            .set_capacity_providers(Some(names))
+            .set_capacity_providers(names)
             .include(CapacityProviderField::Tags);
         let mut providers = pages(|token| async move {
             let send = || request.clone().set_next_token(token.clone()).send();

@@ -11,6 +11,8 @@ pub enum Need {
     Environment(String),
     Cluster(String),
     Providers(BTreeSet<String>),
+    /// Every provider of the account and Region.
+    AllProviders,
     Groups(BTreeSet<String>),
     Hosts {
         cluster: String,
@@ -39,6 +41,7 @@ pub struct Snapshot {
     pub environments: BTreeMap<String, Option<Environment>>,
     pub clusters: BTreeMap<String, Option<Cluster>>,
     pub providers: BTreeMap<String, Option<Provider>>,
+    pub has_all_providers: bool,
     pub groups: BTreeMap<String, Option<Group>>,
     pub hosts: Option<Vec<Host>>,
     /// By the ARN of their host.
@@ -84,6 +87,10 @@ impl Snapshot {
     ) -> Result<BTreeMap<&str, &Provider>, Need> {
         let names = names.into_iter().filter(|name| !super::strategy::is_fargate(name));
         all_of(&self.providers, names).map(existing).map_err(Need::Providers)
+    }
+
+    pub fn all_providers(&self) -> Result<impl Iterator<Item = &Provider>, Need> {
+        self.has_all_providers.then(|| self.providers.values().flatten()).ok_or(Need::AllProviders)
     }
 
     pub fn groups<'n>(

@@ -141,9 +141,11 @@ impl Departing {
         claims.all.iter().filter(|claim| !claim.is_held() && self.all.contains(&claim.generation))
     }
 
-    /// Of the claims that leave a subject, the one that says what the template last wanted.
+    /// Of the claims that leave a subject, the one that says what the template last wanted. Deletes of
+    /// two generations can run at once, and must both choose the same.
     pub fn claim<'c>(&self, claims: &'c Claims) -> Option<&'c Claim> {
-        self.claims(claims).max_by_key(|claim| (self.named.contains(&claim.generation), claim.time))
+        self.claims(claims)
+            .max_by_key(|claim| (claim.time, claim.state == State::Leaving, claim.successor.is_none()))
     }
 
     pub fn release<'w>(&self, holdings: &[Claims<'w>]) -> Edits<'w> {

@@ -68,23 +68,26 @@ impl Retire {
         let Some(name) = cluster::find_name(reference, world)? else { return Ok(Outcome::default()) };
         let cluster = world.cluster(&name)?;
         let spec = &self.properties.spec;
-        let holdings = self.scope.holdings(world, cluster, &spec.providers, &self.me, now)?;
+        let cluster_digest = Digest::of([name.as_str()]);
+        let mut holdings = self.scope.holdings(world, cluster, &spec.providers, &self.me, now)?;
+        if self.scope.recall(&holdings, cluster_digest, world, &self.me)? {
+            holdings = self.scope.holdings(world, cluster, &spec.providers, &self.me, now)?;
+        }
         let described = self.properties.is_valid().then(|| Described {
             generation: Generation::new(Kind::Providers, self.me.holder, &name, &spec.providers).digest,
             on_delete: spec.on_delete,
         });
         let is_large = cluster.is_some_and(|cluster| cluster.registered_instances > LARGE_CLUSTER);
         self.read_ahead = is_large.then(|| name.clone());
-        let departing =
-            match self.removal.begin(&holdings, Digest::of([name.as_str()]), described, &self.me, now)? {
-                Start::Retire(departing) => departing,
-                Start::Nothing { note } => {
-                    // A twin delivery may have finished just before we recorded a group again.
-                    self.clearing.leave_groups(&self.scope.claimed, &BTreeSet::new(), cluster, world)?;
-                    let notes = self.notes.iter().cloned().chain(note).collect();
-                    return Ok(Outcome { notes, ..Outcome::default() });
-                }
-            };
+        let departing = match self.removal.begin(&holdings, cluster_digest, described, &self.me, now)? {
+            Start::Retire(departing) => departing,
+            Start::Nothing { note } => {
+                // A twin delivery may have finished just before we recorded a group again.
+                self.clearing.leave_groups(&self.scope.claimed, &BTreeSet::new(), cluster, world)?;
+                let notes = self.notes.iter().cloned().chain(note).collect();
+                return Ok(Outcome { notes, ..Outcome::default() });
+            }
+        };
 
         self.read_ahead = None;
 

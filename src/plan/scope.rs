@@ -5,6 +5,7 @@ use std::time::SystemTime;
 
 use super::{Context, Gate};
 use crate::model::claim::{Claims, Subject};
+use crate::model::id::Digest;
 use crate::model::resources::{Cluster, ProviderStatus};
 use crate::model::snapshot::Snapshot;
 
@@ -14,11 +15,14 @@ pub struct Scope {
     /// Providers on which this resource has had a claim.
     pub claimed: BTreeSet<String>,
     is_searched: bool,
+    /// No earlier invocation of this request has passed on what it found.
+    may_have_forgotten: bool,
 }
 
 impl Scope {
     pub fn new(me: &Context) -> Self {
-        Self { claimed: me.memory.providers.clone(), is_searched: false }
+        let claimed = me.memory.providers.clone();
+        Self { may_have_forgotten: claimed.is_empty(), claimed, is_searched: false }
     }
 
     pub fn holdings<'w, 'n>(
@@ -47,5 +51,27 @@ impl Scope {
             holdings.extend(subjects.map(|subject| Claims::read(&cluster.tagged, subject)));
         }
         Ok(holdings)
+    }
+
+    /// A Delete that died may have detached a dropped generation's provider, which nothing then names.
+    /// So one whose first look finds claims already leaving searches the whole account. Returns
+    /// whether that found more.
+    pub fn recall(
+        &mut self,
+        holdings: &[Claims],
+        cluster: Digest,
+        world: &Snapshot,
+        me: &Context,
+    ) -> Gate<bool> {
+        let is_leaving =
+            |claims: &Claims| claims.of(me.holder).any(|claim| claim.cluster == cluster && !claim.is_held());
+        let known = self.claimed.len();
+        if self.may_have_forgotten && holdings.iter().any(is_leaving) {
+            let all =
+                world.all_providers()?.map(|provider| Claims::read(&provider.tagged, Subject::Provider));
+            self.claimed.extend(all.filter(is_leaving).map(|claims| claims.on.name.clone()));
+        }
+        self.may_have_forgotten = false;
+        Ok(self.claimed.len() > known)
     }
 }

@@ -88,3 +88,44 @@ async fn a_new_invocation_does_not_miss_a_task_that_is_between_the_two_lists() {
         assert!(sim.violations().is_empty(), "seed {seed}: {:?}", sim.violations());
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_dropped_generation_is_finished_whichever_write_the_last_delete_dies_after() {
+    for writes in 1.. {
+        let sim = cluster_with(1, Params::default(), &["blue", "green"]);
+        let old = sim.ask(Request::create(listing(&["blue"]))).await.physical_id;
+        let new = sim.ask(Request::update(&old, listing(&["blue"]), listing(&["green"]))).await.physical_id;
+        sim.inject(Rule::deny("ListServices"));
+        assert!(!sim.ask(Request::delete(&old, listing(&["blue"]))).await.succeeded());
+
+        sim.heal();
+        sim.set_faults(Faults { kill_after_writes: Some(writes), ..Faults::default() });
+        assert!(sim.ask(Request::delete(&new, listing(&["green"]))).await.succeeded());
+        assert!(sim.group("blue").suspended.is_empty(), "killed after write {writes}");
+        let mut tags = support::leftover_tags(&sim);
+        tags.retain(|(_, key)| !key.contains(":intent:"));
+        assert_eq!(tags, [], "killed after write {writes}");
+        if sim.with(|world| world.faults.kill_after_writes.is_some()) {
+            break;
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn deletes_of_two_generations_at_once_agree_on_whether_to_drain() {
+    let sim = cluster_with(1, Params::default(), &["blue", "green"]);
+    let (before, after) = (listing(&["blue"]), listing(&["blue", "green"]));
+    let old = sim.ask(Request::create(before.clone())).await.physical_id;
+    let new = sim.ask(Request::update(&old, before.clone(), after.clone())).await.physical_id;
+    // The rollback fails. The claims that it marked as undone would only detach these groups.
+    sim.inject(Rule::deny("ListServices"));
+    assert!(!sim.ask(Request::delete(&new, after.clone())).await.succeeded());
+
+    sim.heal();
+    sim.take_calls();
+    let answers = tokio::join!(sim.ask(Request::delete(&old, before)), sim.ask(Request::delete(&new, after)));
+    assert!(answers.0.succeeded() && answers.1.succeeded(), "{answers:?}");
+    assert!(sim.count("SuspendProcesses") <= 2, "{}", support::transcript(&sim.writes()));
+    assert_eq!((sim.group("blue").sizes(), sim.group("blue").suspended.len()), ((0, 0, 0), 0));
+    assert_eq!(support::leftover_tags(&sim), []);
+}
