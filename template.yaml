@@ -186,8 +186,8 @@ Resources:
               - !Sub arn:${AWS::Partition}:ecs:${AWS::Region}:${AWS::AccountId}:cluster/*
               - !Sub arn:${AWS::Partition}:ecs:${AWS::Region}:${AWS::AccountId}:container-instance/*
 
-          # Read the claims and state of every provider, other stacks' included. A Delete that
-          # is tried again lists them all, which names no resource.
+          # Read the claims and state of every provider, other stacks' included. A Delete may
+          # list them all, which names no resource.
           - Sid: ReadProviders
             Effect: Allow
             Action: ecs:DescribeCapacityProviders

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::time::SystemTime;
 
 use super::{Context, Gate};
-use crate::model::claim::{Claims, Subject};
+use crate::model::claim::{Claims, Occasion, Subject};
 use crate::model::id::Digest;
 use crate::model::resources::{Cluster, ProviderStatus};
 use crate::model::snapshot::Snapshot;
@@ -53,9 +53,9 @@ impl Scope {
         Ok(holdings)
     }
 
-    /// A Delete that died may have detached a dropped generation's provider, which nothing then names.
-    /// So one whose first look finds claims already leaving searches the whole account. Returns
-    /// whether that found more.
+    /// A request that died may have detached a dropped generation's provider, which nothing then
+    /// names. So the whole account is searched, unless the resource has seen nothing but its Create.
+    /// Returns whether that found more.
     pub fn recall(
         &mut self,
         holdings: &[Claims],
@@ -66,7 +66,8 @@ impl Scope {
         let is_leaving =
             |claims: &Claims| claims.of(me.holder).any(|claim| claim.cluster == cluster && !claim.is_held());
         let known = self.claimed.len();
-        if self.may_have_forgotten && holdings.iter().any(is_leaving) {
+        let mut own = holdings.iter().flat_map(|claims| claims.of(me.holder));
+        if self.may_have_forgotten && own.any(|claim| !claim.is_held() || claim.occasion != Occasion::First) {
             let all =
                 world.all_providers()?.map(|provider| Claims::read(&provider.tagged, Subject::Provider));
             self.claimed.extend(all.filter(is_leaving).map(|claims| claims.on.name.clone()));

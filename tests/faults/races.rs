@@ -129,3 +129,17 @@ async fn deletes_of_two_generations_at_once_agree_on_whether_to_drain() {
     assert_eq!((sim.group("blue").sizes(), sim.group("blue").suspended.len()), ((0, 0, 0), 0));
     assert_eq!(support::leftover_tags(&sim), []);
 }
+
+#[tokio::test(start_paused = true)]
+async fn the_last_delete_releases_what_a_dead_rollback_had_already_detached() {
+    let params = Params { function_retries: Vec::new(), ..Params::default() };
+    let sim = cluster_with(1, params, &["blue", "green"]);
+    let old = sim.ask(Request::create(listing(&["blue"]))).await.physical_id;
+    let new = sim.ask(Request::update(&old, listing(&["blue"]), listing(&["green"]))).await.physical_id;
+    sim.send(Request::update(&new, listing(&["green"]), listing(&["blue"])));
+    assert!(sim.wait_until(Duration::from_secs(60), |world| !world.cluster("web").has("green")).await);
+    sim.kill_invocations();
+    sleep(Duration::from_secs(60)).await;
+    assert!(sim.ask(Request::delete(&old, listing(&["blue"]))).await.succeeded());
+    assert_eq!(support::leftover_tags(&sim), []);
+}

@@ -168,7 +168,10 @@ async fn undo(cluster: &str) -> Simulator {
     let mut properties = draining(cluster);
     properties["DrainTimeout"] = json!(30);
     let id = succeed(&sim, Request::create(properties.clone())).await;
-    assert!(!sim.ask(Request::delete(&id, properties)).await.succeeded());
+    // The second Delete lists all of the account's providers.
+    for _ in 0..2 {
+        assert!(!sim.ask(Request::delete(&id, properties.clone())).await.succeeded());
+    }
     assert!(sim.group("hosts").suspended.is_empty());
     sim
 }
