@@ -32,7 +32,7 @@ async fn a_profile_gives_the_region_and_the_keys() {
 async fn a_profile_can_get_its_keys_from_a_program() {
     let shell = Shell::new(&cluster_with(hosts(1)).0).await;
     let keys = r#"{"Version": 1, "AccessKeyId": "test", "SecretAccessKey": "test"}"#;
-    shell.save("config", &format!("[profile ops]\ncredential_process = echo '{keys}'\n"));
+    shell.save("config", format!("[profile ops]\ncredential_process = echo '{keys}'\n"));
     let mut command = without_keys(shell.command("status web --profile ops"));
     assert!(shell.finish(&mut command, b"").await.text(0).starts_with("Cluster web"));
 }

@@ -103,6 +103,9 @@ impl Found {
         // An intent whose writer was killed has expired, and the next writer removes it.
         let mut tags = support::leftover_tags(sim);
         tags.retain(|(_, key)| !key.starts_with("capacity-providers:intent:"));
+        // A group that is being deleted takes no more changes, and its tags go with it.
+        let is_going = |name: &str| sim.with(|world| world.has_group(name) && world.group(name).deleting);
+        tags.retain(|(on, key)| key != "capacity-providers:drain" || !is_going(on));
         [
             (now.providers != self.providers).then(|| format!("the providers are {:?}", now.providers)),
             (now.default_strategy != self.default_strategy)
