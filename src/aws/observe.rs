@@ -90,8 +90,14 @@ impl Aws {
                 file(&mut world.providers, names, found, |provider| &provider.tagged.name);
             }
             Need::AllProviders => {
+                // The list only finds what a dead request left behind, which is no reason to fail a Delete.
+                let all = self
+                    .providers(None)
+                    .await
+                    .inspect_err(|fault| tracing::warn!("{fault}"))
+                    .unwrap_or_default();
                 // In reverse, so that a live provider is filed and not a deleted one of its name.
-                for provider in self.providers(None).await?.into_iter().rev() {
+                for provider in all.into_iter().rev() {
                     world.providers.entry(provider.tagged.name.clone()).or_insert(Some(provider));
                 }
                 world.has_all_providers = true;

@@ -11,7 +11,7 @@ pub enum Need {
     Environment(String),
     Cluster(String),
     Providers(BTreeSet<String>),
-    /// Every provider of the account and Region.
+    /// Every provider of the account and Region, if they can be listed.
     AllProviders,
     Groups(BTreeSet<String>),
     Hosts {

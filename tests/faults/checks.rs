@@ -85,7 +85,12 @@ impl Found {
 
     /// Once every stack has gone, all is as it was. What one stack adopted from another that then
     /// left first has no owner to go back to, and stays as the adopter found it.
-    pub fn differences(&self, sim: &Simulator, has_adopter: bool) -> Vec<String> {
+    pub fn differences(
+        &self,
+        sim: &Simulator,
+        has_adopter: bool,
+        undeleted_groups: &[String],
+    ) -> Vec<String> {
         let teams: Vec<_> = self.teams.iter().map(|(team, ..)| team.clone()).collect();
         let mut now = Self::read(sim, &teams);
         if has_adopter {
@@ -103,9 +108,8 @@ impl Found {
         // An intent whose writer was killed has expired, and the next writer removes it.
         let mut tags = support::leftover_tags(sim);
         tags.retain(|(_, key)| !key.starts_with("capacity-providers:intent:"));
-        // A group that is being deleted takes no more changes, and its tags go with it.
-        let is_going = |name: &str| sim.with(|world| world.has_group(name) && world.group(name).deleting);
-        tags.retain(|(on, key)| key != "capacity-providers:drain" || !is_going(on));
+        // A group takes no changes while it is being deleted, so it keeps its record if that then fails.
+        tags.retain(|(on, key)| key != "capacity-providers:drain" || !undeleted_groups.contains(on));
         [
             (now.providers != self.providers).then(|| format!("the providers are {:?}", now.providers)),
             (now.default_strategy != self.default_strategy)

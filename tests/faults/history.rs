@@ -46,6 +46,8 @@ struct History {
     sim: Simulator,
     breaches: Mutex<Vec<String>>,
     story: Mutex<String>,
+    /// The groups that CloudFormation tried to delete, and gave up on.
+    undeleted_groups: Mutex<Vec<String>>,
     tally: Arc<Mutex<Tally>>,
 }
 
@@ -64,6 +66,7 @@ pub async fn run(seed: u64) -> Report {
         sim: sim.clone(),
         breaches: Mutex::default(),
         story: Mutex::default(),
+        undeleted_groups: Mutex::default(),
         tally: Arc::default(),
     };
     history.install_function();
@@ -91,7 +94,11 @@ pub async fn run(seed: u64) -> Report {
     let mut breaches = history.breaches.lock().unwrap().clone();
     breaches.extend(sim.violations().iter().map(|violation| format!("{violation:?}")));
     breaches.extend(checks::answered_in_time(&sim, healed_at));
-    breaches.extend(found.differences(&sim, adopters.contains(&true)));
+    breaches.extend(found.differences(
+        &sim,
+        adopters.contains(&true),
+        &history.undeleted_groups.lock().unwrap(),
+    ));
     if !breaches.is_empty() && sim.violations().is_empty() && was_outlived_before_its_first_read(&sim) {
         history.count("histories excused", 1);
         breaches.clear();
@@ -213,6 +220,9 @@ impl History {
 
     fn conclude(&self, stack: &Stack, outcome: &Outcome) {
         self.count(&format!("stack: {:?}", outcome.status), 1);
+        let failed = outcome.events.iter().filter(|event| event.action == "Delete" && !event.succeeded);
+        let groups = failed.filter_map(|event| event.logical_id.strip_prefix("Group-"));
+        self.undeleted_groups.lock().unwrap().extend(groups.map(str::to_owned));
         self.tell(stack, &format!("{:?}\n{}", outcome.status, outcome.failures()));
     }
 

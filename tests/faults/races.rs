@@ -143,3 +143,17 @@ async fn the_last_delete_releases_what_a_dead_rollback_had_already_detached() {
     assert!(sim.ask(Request::delete(&old, listing(&["blue"]))).await.succeeded());
     assert_eq!(support::leftover_tags(&sim), []);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_delete_succeeds_although_it_cannot_list_the_accounts_providers() {
+    let sim = cluster_with(1, Params::default(), &["blue"]);
+    let id = sim.ask(Request::create(listing(&["blue"]))).await.physical_id;
+    assert!(sim.ask(Request::update(&id, listing(&["blue"]), listing(&["blue"]))).await.succeeded());
+    sim.take_calls();
+    sim.inject(Rule::deny("DescribeCapacityProviders").nth(2));
+    assert!(sim.ask(Request::delete(&id, listing(&["blue"]))).await.succeeded());
+    let is_listing = |call: &Call| {
+        call.operation == "DescribeCapacityProviders" && call.input["capacityProviders"].is_null()
+    };
+    assert_eq!(Vec::from_iter(sim.calls_where(is_listing).iter().map(Call::applied)), [false]);
+}
