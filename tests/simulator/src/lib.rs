@@ -19,10 +19,7 @@ mod simulator;
 mod switches;
 mod world;
 
-pub use cloudformation::answer::{Answer, AnswerStatus};
-pub use cloudformation::request::{Request, SentRequest};
-pub use cloudformation::stack::{Outcome, Stack, StackEvent, StackStatus};
-pub use cloudformation::template::Template;
+pub use cloudformation::public::*;
 pub use connector::Connector;
 pub use error::ApiError;
 pub use faults::{Faults, Rule};

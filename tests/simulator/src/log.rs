@@ -21,6 +21,8 @@ pub struct Caller {
     pub logical_id: Option<String>,
     /// The request has `OnDrainTimeout: StopTasks`.
     pub may_stop_tasks: bool,
+    /// The request has `OnDelete: Drain`.
+    pub may_empty_groups: bool,
     /// The request has `Adopt: true`.
     pub adopts: bool,
 }
@@ -36,6 +38,7 @@ impl Caller {
             stack: field("StackId").map(|id| id.split('/').nth(1).unwrap_or(&id).to_string()),
             logical_id: field("LogicalResourceId"),
             may_stop_tasks: properties::is(&properties["OnDrainTimeout"], "StopTasks"),
+            may_empty_groups: properties::is(&properties["OnDelete"], "Drain"),
             adopts: properties::is(&properties["Adopt"], "true"),
         }
     }
@@ -103,6 +106,8 @@ impl Call {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 pub enum ViolationKind {
     TaskKilled,
+    KeptInstanceTerminated,
+    ServiceLeftShort,
     ForeignTag,
     ForeignChange,
     LostAfterSuccess,

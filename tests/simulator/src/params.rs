@@ -23,6 +23,7 @@ pub enum Bucket {
     ServiceModify,
     ServiceRead,
     AutoScaling,
+    StackRead,
 }
 
 #[derive(Clone, Debug)]
@@ -83,6 +84,8 @@ impl Default for Params {
             (Bucket::ServiceModify, 50.0, 5.0),
             (Bucket::ServiceRead, 100.0, 20.0),
             (Bucket::AutoScaling, 40.0, 10.0),
+            // aws-sam-cli#2671 reports 5 calls a second. The burst is a guess.
+            (Bucket::StackRead, 20.0, 5.0),
         ];
         Self {
             call_latency: Duration::from_millis(30),

@@ -158,7 +158,7 @@ impl Simulator {
     }
 
     pub fn violations(&self) -> Vec<Violation> {
-        self.with(|world| world.invariants.violations.clone())
+        self.with(|world| [world.invariants.violations.clone(), world.kept_instances_terminated()].concat())
     }
 
     #[track_caller]

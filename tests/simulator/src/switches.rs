@@ -44,6 +44,7 @@ pub struct Switches {
     /// When one resource fails, CloudFormation stops waiting for those still under way.
     pub failure_cancels_siblings: bool,
     pub rollback: Rollback,
+    pub stacks: crate::StackSwitches,
 }
 
 impl Default for Switches {
@@ -66,6 +67,7 @@ impl Default for Switches {
             loop_limit_is_reported: false,
             failure_cancels_siblings: false,
             rollback: Rollback::DeleteNewId,
+            stacks: crate::StackSwitches::default(),
         }
     }
 }
@@ -90,6 +92,7 @@ impl Switches {
             loop_limit_is_reported: rng.bool(),
             failure_cancels_siblings: rng.bool(),
             rollback: [Rollback::DeleteNewId, Rollback::ReverseUpdate, Rollback::Both][rng.usize(..3)],
+            stacks: crate::StackSwitches::random(rng),
         }
     }
 }

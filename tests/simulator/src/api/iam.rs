@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::input::{items, last_part, text, texts};
 use super::wire::{Incoming, Protocol};
+use crate::cloudformation::reads;
 use crate::world::service_key;
 use crate::{ApiError, Permission, Tags, World};
 
@@ -18,6 +19,7 @@ pub(super) fn permission(world: &World, call: &Incoming) -> Permission {
     let (action, resources) = match call.protocol {
         Protocol::Ecs => (format!("ecs:{operation}"), ecs_resources(world, operation, input)),
         Protocol::AutoScaling => (format!("autoscaling:{operation}"), groups(world, operation, input)),
+        Protocol::CloudFormation => (format!("cloudformation:{operation}"), reads::resources(world, input)),
         Protocol::Batch => (format!("batch:{operation}"), anything()),
         Protocol::Lambda => {
             ("lambda:InvokeFunction".into(), vec![(world.params.function_arn(), Tags::new())])
@@ -127,7 +129,9 @@ pub(super) fn denial(world: &World, call: &Incoming) -> ApiError {
     );
     match call.protocol {
         Protocol::Ecs => ApiError::new("AccessDeniedException", message),
-        Protocol::AutoScaling | Protocol::S3 => ApiError::new("AccessDenied", message).with_status(403),
+        Protocol::AutoScaling | Protocol::CloudFormation | Protocol::S3 => {
+            ApiError::new("AccessDenied", message).with_status(403)
+        }
         _ => ApiError::new("AccessDeniedException", message).with_status(403),
     }
 }

@@ -9,46 +9,46 @@ use serde_json::{Value, json};
 use crate::error::{ApiError, ApiResult};
 use crate::{StrategyItem, ViolationKind, World};
 
-pub(super) fn text(value: &Value) -> &str {
+pub(crate) fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
 
-pub(super) fn items(value: &Value) -> &[Value] {
+pub(crate) fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 
-pub(super) fn texts(value: &Value) -> Vec<&str> {
+pub(crate) fn texts(value: &Value) -> Vec<&str> {
     items(value).iter().map(text).collect()
 }
 
 /// A JSON number, or the digits of a form field.
-pub(super) fn number(value: &Value) -> Option<i64> {
+pub(crate) fn number(value: &Value) -> Option<i64> {
     value.as_i64().or_else(|| value.as_str()?.parse().ok())
 }
 
-pub(super) fn flag(value: &Value) -> bool {
+pub(crate) fn flag(value: &Value) -> bool {
     *value == true || *value == "true"
 }
 
-pub(super) fn includes(input: &Value, what: &str) -> bool {
+pub(crate) fn includes(input: &Value, what: &str) -> bool {
     texts(&input["include"]).contains(&what)
 }
 
 /// The last part of an ARN, or a bare id.
-pub(super) fn last_part(arn: &str) -> &str {
+pub(crate) fn last_part(arn: &str) -> &str {
     arn.rsplit('/').next().unwrap_or(arn)
 }
 
-pub(super) fn failure(arn: &str, reason: &str) -> Value {
+pub(crate) fn failure(arn: &str, reason: &str) -> Value {
     json!({ "arn": arn, "reason": reason })
 }
 
 /// The cluster that an ECS call addresses.
-pub(super) fn cluster(world: &World, input: &Value) -> ApiResult<String> {
+pub(crate) fn cluster(world: &World, input: &Value) -> ApiResult<String> {
     Ok(world.live_cluster(input["cluster"].as_str().unwrap_or("default"))?.name.clone())
 }
 
-pub(super) fn strategy(world: &World, value: &Value) -> Vec<StrategyItem> {
+pub(crate) fn strategy(world: &World, value: &Value) -> Vec<StrategyItem> {
     let item = |item: &Value| StrategyItem {
         provider: world.name_in("capacity-provider", text(&item["capacityProvider"])).into(),
         weight: number(&item["weight"]).unwrap_or(0),
@@ -57,10 +57,10 @@ pub(super) fn strategy(world: &World, value: &Value) -> Vec<StrategyItem> {
     items(value).iter().map(item).collect()
 }
 
-pub(super) type Refusal = fn(String) -> ApiError;
+pub(crate) type Refusal = fn(String) -> ApiError;
 
 /// A list of at most `limit` items. The wording is from myaws#25.
-pub(super) fn batch<'a>(
+pub(crate) fn batch<'a>(
     world: &mut World,
     value: &'a Value,
     (noun, limit): (&str, usize),
@@ -75,7 +75,7 @@ pub(super) fn batch<'a>(
 }
 
 /// Like [`batch`], for ECS lists that can't be empty.
-pub(super) fn ecs_batch<'a>(
+pub(crate) fn ecs_batch<'a>(
     world: &mut World,
     value: &'a Value,
     limit: (&str, usize),
@@ -87,7 +87,7 @@ pub(super) fn ecs_batch<'a>(
 }
 
 /// One page of a listing. Its token is the last key seen, so changes between pages skip nothing.
-pub(super) struct Page<K> {
+pub(crate) struct Page<K> {
     after: Option<K>,
     size: usize,
 }

@@ -6,7 +6,7 @@ mod container_instances;
 mod group_instances;
 mod groups;
 mod iam;
-mod input;
+pub(crate) mod input;
 mod operations;
 mod providers;
 mod services;
@@ -198,6 +198,7 @@ fn throttled(protocol: Protocol) -> ApiError {
     match protocol {
         Protocol::Ecs => ApiError::new("ThrottlingException", "Rate exceeded"),
         Protocol::AutoScaling => ApiError::new("Throttling", "Rate Exceeded"),
+        Protocol::CloudFormation => ApiError::new("Throttling", "Rate exceeded"),
         Protocol::S3 => ApiError::new("SlowDown", "Please reduce your request rate.").with_status(503),
         _ => ApiError::new("TooManyRequestsException", "Rate Exceeded.").with_status(429),
     }
@@ -206,6 +207,7 @@ fn throttled(protocol: Protocol) -> ApiError {
 fn server_error(protocol: Protocol) -> ApiError {
     let code = match protocol {
         Protocol::AutoScaling => "ResourceContention",
+        Protocol::CloudFormation => "InternalFailure",
         Protocol::Lambda => "ServiceException",
         Protocol::S3 => "InternalError",
         _ => "ServerException",

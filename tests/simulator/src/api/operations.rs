@@ -43,6 +43,7 @@ pub(super) fn handler(protocol: Protocol, operation: &str) -> Option<Handler> {
         (AutoScaling, "TerminateInstanceInAutoScalingGroup") => group_instances::terminate,
         (AutoScaling, "CompleteLifecycleAction") => group_instances::complete_lifecycle_action,
         (Batch, "DescribeComputeEnvironments") => batch::describe_compute_environments,
+        (Protocol::CloudFormation, _) => return crate::cloudformation::reads::handler(operation),
         _ => return None,
     })
 }
@@ -57,6 +58,7 @@ pub(super) fn is_write(protocol: Protocol, operation: &str) -> bool {
 pub(super) fn bucket(protocol: Protocol, operation: &str) -> Option<Bucket> {
     Some(match (protocol, operation) {
         (AutoScaling, _) => Bucket::AutoScaling,
+        (Protocol::CloudFormation, _) => StackRead,
         (Ecs, "PutClusterCapacityProviders") => ClusterModify,
         (Ecs, "DescribeClusters" | "ListClusters") => ClusterRead,
         (Ecs, "UpdateCapacityProvider") => ProviderModify,

@@ -10,6 +10,7 @@ use crate::error::{ApiError, ApiResult};
 pub(crate) enum Protocol {
     Ecs,
     AutoScaling,
+    CloudFormation,
     Batch,
     Lambda,
     S3,
@@ -50,6 +51,9 @@ pub(super) fn decode(http: http::Request<Bytes>) -> Incoming {
         let form = form_to_json(http.body());
         match form["Action"].as_str() {
             Some(action) if form["Version"] == "2011-01-01" => (Protocol::AutoScaling, action.into(), form),
+            Some(action) if form["Version"] == "2010-05-15" => {
+                (Protocol::CloudFormation, action.into(), form)
+            }
             _ => (Protocol::Unknown, format!("{} {path}", http.method()), Value::Null),
         }
     };
@@ -100,14 +104,14 @@ pub(super) fn encode(call: &Incoming, result: ApiResult) -> http::Response<Strin
     match (call.protocol, result) {
         (Protocol::S3, Ok(_)) => reply.body(String::new()),
         (Protocol::Lambda, Ok(_)) => reply.status(202).body(String::new()),
-        (Protocol::AutoScaling, Ok(output)) => {
+        (Protocol::AutoScaling | Protocol::CloudFormation, Ok(output)) => {
             xml(200, reply, &format!("{operation}Response"), json!({ format!("{operation}Result"): output }))
         }
         (_, Ok(output)) => json(200, reply, output),
         (Protocol::S3, Err(ApiError { status, code, message })) => {
             xml(status, reply, "Error", json!({ "Code": code, "Message": message }))
         }
-        (Protocol::AutoScaling, Err(ApiError { status, code, message })) => {
+        (Protocol::AutoScaling | Protocol::CloudFormation, Err(ApiError { status, code, message })) => {
             let side = if status < 500 { "Sender" } else { "Receiver" };
             xml(
                 status,

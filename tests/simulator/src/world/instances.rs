@@ -165,6 +165,7 @@ impl World {
 
     pub(crate) fn begin_termination(&mut self, id: &str, blame: Option<Caller>) {
         self.check_host_is_empty(id, blame.as_ref(), "terminated");
+        self.note_termination(id, blame.as_ref());
         self.host_mut(id).terminated_by = blame;
         let group = self.instances[id].group.as_ref().map(|name| &self.groups[name]);
         let hooks = group.map(|group| group.hooks.clone()).unwrap_or_default();

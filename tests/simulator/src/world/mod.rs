@@ -12,7 +12,7 @@ mod scheduler;
 mod seed;
 mod services;
 pub(crate) mod specs;
-mod table;
+pub(crate) mod table;
 mod tasks;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -20,6 +20,7 @@ use std::time::{Duration, SystemTime};
 
 pub use seed::Seed;
 
+use crate::cloudformation::registry::Registry;
 use crate::invariants::Invariants;
 use crate::{Caller, Faults, Params, Switches};
 use model::*;
@@ -45,6 +46,7 @@ pub struct World {
     /// Keyed by [`service_key`].
     pub(crate) services: Table<String, Service>,
     pub(crate) tasks: Table<TaskId, Task>,
+    pub(crate) stacks: Registry,
     pub(crate) compute_environments: BTreeMap<String, ComputeEnvironment>,
     /// The invocation that last wrote each tag, by resource and key.
     pub(crate) tag_writers: BTreeMap<(String, String), Option<usize>>,
@@ -105,6 +107,7 @@ impl World {
             instances: Table::default(),
             services: Table::default(),
             tasks: Table::default(),
+            stacks: Registry::default(),
             compute_environments: BTreeMap::new(),
             tag_writers: BTreeMap::new(),
             contents: BTreeMap::new(),
