@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 
 use crate::cloudformation::properties;
+use crate::displacement::Displaced;
 use crate::world::model::*;
 use crate::{Caller, Violation, ViolationKind, World};
 
@@ -17,6 +18,7 @@ const DEFAULT_STRATEGY: &str = "default strategy";
 pub(crate) struct Invariants {
     pub violations: Vec<Violation>,
     pub stopping_tasks_allowed: bool,
+    pub displaced: Displaced,
     foreign: BTreeSet<String>,
     reported_tasks: BTreeSet<TaskId>,
     promises: Vec<Promise>,
@@ -41,6 +43,15 @@ fn sorted(strategy: &[StrategyItem]) -> Vec<StrategyItem> {
     let mut items = strategy.to_vec();
     items.sort_by(|a, b| a.provider.cmp(&b.provider));
     items
+}
+
+/// A template's lone item that gives no weight means weight 1.
+fn asked_strategy(list: &Value) -> Vec<StrategyItem> {
+    let mut items = properties::strategy(list);
+    if let [lone] = &mut items[..] {
+        lone.weight = properties::number(&list[0]["Weight"]).unwrap_or(1);
+    }
+    sorted(&items)
 }
 
 impl World {
@@ -159,7 +170,7 @@ impl World {
                 cluster
             },
             providers: properties::names(&asked["CapacityProviders"]),
-            strategy: sorted(&properties::strategy(&asked["DefaultCapacityProviderStrategy"])),
+            strategy: asked_strategy(&asked["DefaultCapacityProviderStrategy"]),
         })
     }
 
@@ -193,6 +204,7 @@ impl World {
 
     /// Checks a SUCCESS that CloudFormation is waiting for, and holds the product to it from now on.
     pub(crate) fn note_success(&mut self, event: &Value, physical_id: &str) {
+        self.check_displaced_services(event);
         let Some(wants) = self.wants(event).filter(|_| event["RequestType"] != "Delete") else { return };
         let mut promise = Promise { holder: Caller::serving(event), physical_id: physical_id.into(), wants };
         promise.yield_to(&self.invariants.adopters);

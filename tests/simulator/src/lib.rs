@@ -3,11 +3,12 @@
 //! - `world` holds the resources and advances them through timed events.
 //! - `api` speaks the wire protocols, and applies faults and rate limits.
 //! - `lambda` invokes the function under test, and `cloudformation` sends it requests.
-//! - `invariants` checks the product's promises as things happen.
+//! - `invariants` and `displacement` check the product's promises as things happen.
 
 mod api;
 mod cloudformation;
 mod connector;
+mod displacement;
 mod error;
 mod faults;
 mod invariants;

@@ -22,6 +22,8 @@ pub enum Bucket {
     ClusterResourceRead,
     ServiceModify,
     ServiceRead,
+    TaskDefinitionRead,
+    TaskProtection,
     AutoScaling,
     StackRead,
 }
@@ -40,6 +42,10 @@ pub struct Params {
     pub instance_registration: Duration,
     /// From the last lifecycle hook until the instance has left its group.
     pub instance_termination: Duration,
+    /// How long a load balancer takes to let go of a terminating instance (ASG guide).
+    pub deregistration_delay: Duration,
+    /// From one round of a group's health checks to the next.
+    pub health_check: Duration,
     pub task_start: Duration,
     /// From desired status `STOPPED` until last status `STOPPED`, unless the task has its own time.
     pub task_stop: Duration,
@@ -83,6 +89,8 @@ impl Default for Params {
             (Bucket::ClusterResourceRead, 100.0, 20.0),
             (Bucket::ServiceModify, 50.0, 5.0),
             (Bucket::ServiceRead, 100.0, 20.0),
+            (Bucket::TaskDefinitionRead, 50.0, 20.0),
+            (Bucket::TaskProtection, 200.0, 80.0),
             (Bucket::AutoScaling, 40.0, 10.0),
             // aws-sam-cli#2671 reports 5 calls a second. The burst is a guess.
             (Bucket::StackRead, 20.0, 5.0),
@@ -94,6 +102,8 @@ impl Default for Params {
             instance_launch: seconds(30),
             instance_registration: seconds(30),
             instance_termination: seconds(60),
+            deregistration_delay: seconds(300),
+            health_check: seconds(60),
             task_start: seconds(10),
             task_stop: seconds(30),
             reaction: seconds(1),

@@ -23,6 +23,12 @@ pub struct Switches {
     pub idle_instances_block_detach: bool,
     /// Tasks launched through a provider make it "in use", with no service naming it.
     pub tasks_block_detach: bool,
+    /// A task that waits for a host makes its provider "in use".
+    pub provisioning_blocks_detach: bool,
+    /// A cluster's `pendingTasksCount` includes the tasks that wait for a host.
+    pub provisioning_counts_as_pending: bool,
+    /// Scale-in protection keeps a task on a draining host.
+    pub task_protection_holds_drain: bool,
     /// A Put that lists a Managed Instances provider is refused (tf#44783).
     pub listing_managed_instances_refused: bool,
     /// A provider without managed scaling may be on several clusters.
@@ -56,6 +62,9 @@ impl Default for Switches {
             ecs_reprotects: true,
             idle_instances_block_detach: false,
             tasks_block_detach: true,
+            provisioning_blocks_detach: true,
+            provisioning_counts_as_pending: false,
+            task_protection_holds_drain: true,
             listing_managed_instances_refused: true,
             provider_on_several_clusters: true,
             additions_count_before_removals: true,
@@ -92,6 +101,9 @@ impl Switches {
             loop_limit_is_reported: rng.bool(),
             failure_cancels_siblings: rng.bool(),
             rollback: [Rollback::DeleteNewId, Rollback::ReverseUpdate, Rollback::Both][rng.usize(..3)],
+            provisioning_blocks_detach: rng.bool(),
+            provisioning_counts_as_pending: rng.bool(),
+            task_protection_holds_drain: rng.bool(),
             stacks: crate::StackSwitches::random(rng),
         }
     }

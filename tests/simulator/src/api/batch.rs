@@ -19,7 +19,8 @@ pub(super) fn describe_compute_environments(world: &mut World, input: &Value) ->
                 "type": if environment.managed { "MANAGED" } else { "UNMANAGED" },
                 "containerOrchestrationType": "ECS",
                 "state": "ENABLED",
-                "status": "VALID",
+                "status": if environment.invalid.is_some() { "INVALID" } else { "VALID" },
+                "statusReason": environment.invalid.as_deref().unwrap_or("ComputeEnvironment Healthy"),
             })
         })
     });

@@ -57,12 +57,14 @@ pub(super) fn put_providers(world: &mut World, input: &Value) -> ApiResult {
 fn show(world: &World, cluster: &Cluster, with_attachments: bool) -> Value {
     let contents = &world.contents[&cluster.name];
     let active = contents.services.iter().filter(|key| world.services[*key].status == Status::Active);
+    let (pending, provisioning) = (contents.pending_tasks, contents.provisioning.len() as i64);
     json!({
         "clusterArn": world.params.ecs_arn("cluster", &cluster.name),
         "clusterName": cluster.name,
         "status": cluster.status,
         "registeredContainerInstancesCount": contents.registered.len(),
-        "runningTasksCount": contents.live_tasks.values().sum::<i64>(),
+        "runningTasksCount": contents.live_tasks.values().sum::<i64>() - pending - provisioning,
+        "pendingTasksCount": pending + provisioning * i64::from(world.switches.provisioning_counts_as_pending),
         "activeServicesCount": active.count(),
         "capacityProviders": cluster.providers,
         "defaultCapacityProviderStrategy": cluster.default_strategy,

@@ -1,14 +1,15 @@
 //! ECS operations on container instances.
 
-use std::collections::BTreeSet;
 use std::time::Duration;
 
 use serde_json::{Value, json};
 
 use super::input::{self, Page, failure, flag, last_part, text};
+use super::task_definitions::resources;
 use crate::error::{ApiError, ApiResult};
+use crate::world::query::Query;
 use crate::world::service_key;
-use crate::{Instance, Status, TaskStatus, World};
+use crate::{Instance, Status, Task, TaskStatus, World};
 
 pub(super) fn arn(world: &World, cluster: &str, instance: &Instance) -> String {
     world.params.ecs_arn("container-instance", &service_key(cluster, &instance.container_instance_id()))
@@ -16,31 +17,25 @@ pub(super) fn arn(world: &World, cluster: &str, instance: &Instance) -> String {
 
 /// The instance that a container instance's id or ARN stands for, as it was at `time`.
 pub(super) fn find<'a>(world: &'a World, cluster: &str, given: &str, time: Duration) -> Option<&'a Instance> {
-    let id = format!("i-{}", last_part(given).strip_prefix("000000000000000")?);
-    world.instances.as_of(&id, time).filter(|instance| instance.cluster.as_deref() == Some(cluster))
-}
-
-/// The one expression of the cluster query language that the simulator knows.
-fn filtered_ids(filter: &str) -> ApiResult<BTreeSet<String>> {
-    let test = filter.trim().strip_prefix("ec2InstanceId").map(str::trim);
-    let ids = test.and_then(|test| {
-        test.strip_prefix("==")
-            .or_else(|| test.strip_prefix("in")?.trim().strip_prefix('[')?.strip_suffix(']'))
-    });
-    let ids = ids.ok_or_else(|| ApiError::invalid(format!("Unable to parse the filter: {filter}")))?;
-    Ok(ids.split(',').map(|id| id.trim().trim_matches('\'').into()).collect())
+    let digits = last_part(given).strip_prefix("000000000000000")?;
+    let found = ["i", "mi"].iter().find_map(|kind| world.instances.as_of(&format!("{kind}-{digits}"), time));
+    found.filter(|instance| instance.cluster.as_deref() == Some(cluster))
 }
 
 pub(super) fn list(world: &mut World, input: &Value) -> ApiResult {
     let cluster = input::cluster(world, input)?;
     let (page, time) = (Page::<String>::ecs(world, input, 100, 100)?, world.read_time());
-    let filtered = input["filter"].as_str().map(filtered_ids).transpose()?;
-    let ids = filtered.as_ref().unwrap_or(&world.contents[&cluster].known_instances);
+    let filter = input["filter"].as_str().map(Query::parse).transpose()?;
+    let ids = match &filter {
+        Some(Query::Ids(ids)) => ids,
+        _ => &world.contents[&cluster].known_instances,
+    };
     let (arns, token) = page.of(ids, |id| {
         let instance = world.instances.as_of(id, time)?;
         let is_here = instance.is_registered() && instance.cluster.as_ref() == Some(&cluster);
         let has_status = input["status"].is_null() || input["status"] == json!(instance.status);
-        (is_here && has_status).then(|| arn(world, &cluster, instance))
+        let passes = filter.as_ref().is_none_or(|query| query.matches(id, &instance.attributes));
+        (is_here && has_status && passes).then(|| arn(world, &cluster, instance))
     });
     Ok(json!({ "containerInstanceArns": arns, "nextToken": token }))
 }
@@ -114,8 +109,14 @@ pub(super) fn deregister(world: &mut World, input: &Value) -> ApiResult {
 /// The counts go by desired status, so they reach 0 while tasks still shut down (aws-cdk#13559).
 fn show(world: &World, cluster: &str, instance: &Instance, time: Duration) -> Value {
     let tasks = world.hosts[&instance.id].tasks.iter().filter_map(|id| world.tasks.as_of(id, time));
-    let (pending, running): (Vec<_>, Vec<_>) =
-        tasks.filter(|task| task.wanted).partition(|task| task.last_status == TaskStatus::Pending);
+    // A task that was still waiting for a host at that time is not on this one.
+    let is_here = |task: &&Task| task.instance.is_some() && task.last_status != TaskStatus::Stopped;
+    let live: Vec<_> = tasks.filter(is_here).collect();
+    let (pending, running): (Vec<&Task>, Vec<_>) =
+        live.iter().copied().filter(|task| task.wanted).partition(|task| task.is_starting());
+    let free = instance.slots.saturating_sub(live.iter().map(|task| task.slots).sum());
+    let attributes = (instance.attributes.iter())
+        .map(|(name, value)| json!({ "name": name, "value": (!value.is_empty()).then_some(value) }));
     let group =
         instance.group.as_ref().and_then(|name| world.groups.get(name)).filter(|_| !instance.unlabelled);
     json!({
@@ -126,6 +127,9 @@ fn show(world: &World, cluster: &str, instance: &Instance, time: Duration) -> Va
         "agentConnected": instance.agent_connected,
         "runningTasksCount": running.len(),
         "pendingTasksCount": pending.len(),
+        "registeredResources": resources(instance.slots, std::iter::empty()),
+        "remainingResources": resources(free, live.iter().filter_map(|task| task.host_port)),
+        "attributes": attributes.collect::<Vec<_>>(),
         "registeredAt": world.epoch_seconds(instance.launched_at),
     })
 }

@@ -13,6 +13,11 @@ fn member<'a>(world: &'a World, group: &str, id: &str) -> Option<&'a Instance> {
         .then_some(instance)
 }
 
+/// Terminating by id is how a retained instance is released (Auto Scaling API model).
+fn is_held(lifecycle: Lifecycle) -> bool {
+    lifecycle.is_retained() || lifecycle == Lifecycle::WarmedTerminatingWait
+}
+
 /// The ids that pass, and the first refusal. With `bad_id_fails_batch`, one refusal leaves no ids.
 fn sift<'a>(
     world: &World,
@@ -59,6 +64,7 @@ pub(super) fn terminate(world: &mut World, input: &Value) -> ApiResult {
         return Err(ApiError::validation("An instance id and ShouldDecrementDesiredCapacity are required."));
     }
     let (mut ids, error) = sift(world, ids, |id| match member(world, &group, id) {
+        Some(found) if is_held(found.lifecycle) => None,
         Some(found) if found.lifecycle.is_warm() => Some(format!("The instance {id} is in a warm pool.")),
         Some(_) => None,
         None => Some(gone(id)),
@@ -78,7 +84,10 @@ pub(super) fn terminate(world: &mut World, input: &Value) -> ApiResult {
     let mut activities = Vec::new();
     for id in ids {
         world.check_instance_not_foreign(id, "TerminateInstanceInAutoScalingGroup");
-        if !matches!(world.instance(id).lifecycle, Lifecycle::TerminatingWait | Lifecycle::Terminating) {
+        let lifecycle = world.instance(id).lifecycle;
+        if is_held(lifecycle) {
+            world.release_held(id, "TerminateInstanceInAutoScalingGroup");
+        } else if !matches!(lifecycle, Lifecycle::TerminatingWait | Lifecycle::Terminating) {
             world.begin_termination(id, world.caller.clone());
         }
         activities.push(json!({

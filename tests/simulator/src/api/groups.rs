@@ -6,8 +6,9 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::input::{self, Page, flag, items, number, text, texts};
+use super::warm_pools;
 use crate::error::{ApiError, ApiResult};
-use crate::{Group, Instance, Lifecycle, WarmPool, World};
+use crate::{Group, Instance, Lifecycle, World};
 
 const PROCESSES: [&str; 9] = [
     "Launch",
@@ -80,6 +81,9 @@ fn show(world: &World, group: &Group, with_instances: bool, time: Duration) -> V
     let suspended = group.suspended.iter();
     let suspended =
         suspended.map(|name| json!({ "ProcessName": name, "SuspensionReason": "User suspended" }));
+    let target_group = format!("targetgroup/{}/73e2d6bc24d8a067", group.name);
+    let target_group = group.load_balanced.then(|| world.params.arn("elasticloadbalancing", &target_group));
+    let on_abandon = if group.retains_abandoned { "retain" } else { "terminate" };
     json!({
         "AutoScalingGroupName": group.name,
         "AutoScalingGroupARN": world.params.group_arn(&group.name),
@@ -88,60 +92,29 @@ fn show(world: &World, group: &Group, with_instances: bool, time: Duration) -> V
         "MaxSize": group.max,
         "DefaultCooldown": 300,
         "AvailabilityZones": [format!("{}a", world.params.region)],
-        "HealthCheckType": "EC2",
+        "HealthCheckType": if group.load_balanced { "ELB" } else { "EC2" },
+        "TargetGroupARNs": target_group.as_slice(),
+        "DeletionProtection": if group.deletion_protection { "prevent-all-deletion" } else { "none" },
+        "InstanceLifecyclePolicy": { "RetentionTriggers": { "TerminateHookAbandon": on_abandon } },
         "CreatedTime": world.date(Duration::ZERO).format("%Y-%m-%dT%H:%M:%SZ").to_string(),
         "NewInstancesProtectedFromScaleIn": group.protects_new_instances,
         "Instances": instances.collect::<Vec<_>>(),
         "SuspendedProcesses": suspended.collect::<Vec<_>>(),
         "Tags": tags.collect::<Vec<_>>(),
-        "WarmPoolConfiguration": group.warm_pool.as_ref().map(show_warm_pool),
+        "WarmPoolConfiguration": group.warm_pool.as_ref().map(warm_pools::show),
         "WarmPoolSize": group.warm_pool.as_ref().map(|_| warm.len()),
         "Status": group.deleting.then_some("Delete in progress"),
     })
 }
 
-fn show_instance(world: &World, instance: &Instance) -> Value {
+pub(super) fn show_instance(world: &World, instance: &Instance) -> Value {
     json!({
         "InstanceId": instance.id,
         "AvailabilityZone": format!("{}a", world.params.region),
         "LifecycleState": instance.lifecycle,
-        "HealthStatus": "Healthy",
+        "HealthStatus": if instance.unhealthy { "Unhealthy" } else { "Healthy" },
         "ProtectedFromScaleIn": instance.protected,
     })
-}
-
-fn show_warm_pool(pool: &WarmPool) -> Value {
-    json!({
-        "MinSize": pool.min_size,
-        "MaxGroupPreparedCapacity": pool.max_prepared,
-        "PoolState": "Stopped",
-        "Status": pool.deleting.then_some("PendingDelete"),
-    })
-}
-
-pub(super) fn describe_warm_pool(world: &mut World, input: &Value) -> ApiResult {
-    let page = Page::<String>::auto_scaling(world, input, 50)?;
-    let group = find(world, text(&input["AutoScalingGroupName"]))?;
-    let (instances, token) = page.of(&world.fleets[&group.name].present, |id| {
-        Some(world.instance(id))
-            .filter(|found| found.lifecycle.is_warm())
-            .map(|found| show_instance(world, found))
-    });
-    let configuration = group.warm_pool.as_ref().map(show_warm_pool);
-    Ok(json!({ "WarmPoolConfiguration": configuration, "Instances": instances, "NextToken": token }))
-}
-
-pub(super) fn delete_warm_pool(world: &mut World, input: &Value) -> ApiResult {
-    let name = addressed(world, input)?;
-    if !flag(&input["ForceDelete"]) && world.instances_of(name).any(|instance| instance.lifecycle.is_warm()) {
-        return Err(ApiError::new(
-            "ResourceInUse",
-            "You cannot delete a warm pool that still has instances.",
-        ));
-    }
-    let pool = world.group_mut(name).warm_pool.as_mut();
-    pool.ok_or_else(|| ApiError::validation(format!("No warm pool found for group {name}")))?.deleting = true;
-    Ok(json!({}))
 }
 
 /// No list means every process (Auto Scaling API model).

@@ -49,7 +49,7 @@ fn ecs_resources(world: &World, operation: &str, input: &Value) -> Vec<Resource>
         }
         // A cluster-wide list is checked against `*` (construct-hub#1207).
         "ListTasks" => ("container-instance", "containerInstance"),
-        "DescribeTasks" => ("task", "tasks"),
+        "DescribeTasks" | "GetTaskProtection" => ("task", "tasks"),
         "StopTask" => ("task", "task"),
         "DescribeServices" => ("service", "services"),
         "UpdateService" => ("service", "service"),
@@ -58,6 +58,7 @@ fn ecs_resources(world: &World, operation: &str, input: &Value) -> Vec<Resource>
     };
     let arn = |name: &str| match kind {
         _ if name.starts_with("arn:") => name.into(),
+        "service" => super::services::arn(world, cluster, name),
         "cluster" | "capacity-provider" => world.params.ecs_arn(kind, name),
         _ => world.params.ecs_arn(kind, &service_key(cluster, name)),
     };
@@ -84,7 +85,7 @@ fn groups(world: &World, operation: &str, input: &Value) -> Vec<Resource> {
 
 fn conditions(world: &World, operation: &str, input: &Value) -> Vec<(String, Vec<String>)> {
     let mut conditions = Vec::new();
-    let has_cluster_key = operation.contains("Task")
+    let has_cluster_key = (operation.contains("Task") && operation != "DescribeTaskDefinition")
         || operation.contains("Service")
         || matches!(operation, "DescribeContainerInstances" | "UpdateContainerInstancesState");
     if has_cluster_key {

@@ -11,7 +11,9 @@ mod operations;
 mod providers;
 mod services;
 mod tags;
+mod task_definitions;
 mod tasks;
+mod warm_pools;
 pub(crate) mod wire;
 
 use std::collections::BTreeMap;

@@ -4,7 +4,8 @@ use serde_json::Value;
 
 use super::wire::Protocol::{self, AutoScaling, Batch, Ecs};
 use super::{
-    batch, clusters, container_instances, group_instances, groups, providers, services, tags, tasks,
+    batch, clusters, container_instances, group_instances, groups, providers, services, tags,
+    task_definitions, tasks, warm_pools,
 };
 use crate::Bucket::*;
 use crate::error::ApiResult;
@@ -28,12 +29,15 @@ pub(super) fn handler(protocol: Protocol, operation: &str) -> Option<Handler> {
         (Ecs, "ListTasks") => tasks::list,
         (Ecs, "DescribeTasks") => tasks::describe,
         (Ecs, "StopTask") => tasks::stop,
+        (Ecs, "GetTaskProtection") => tasks::get_protection,
+        (Ecs, "DescribeTaskDefinition") => task_definitions::describe,
         (Ecs, "ListServices") => services::list,
         (Ecs, "DescribeServices") => services::describe,
         (Ecs, "UpdateService") => services::update,
         (AutoScaling, "DescribeAutoScalingGroups") => groups::describe,
-        (AutoScaling, "DescribeWarmPool") => groups::describe_warm_pool,
-        (AutoScaling, "DeleteWarmPool") => groups::delete_warm_pool,
+        (AutoScaling, "DescribeWarmPool") => warm_pools::describe,
+        (AutoScaling, "PutWarmPool") => warm_pools::put,
+        (AutoScaling, "DeleteWarmPool") => warm_pools::delete,
         (AutoScaling, "CreateOrUpdateTags") => tags::tag_groups,
         (AutoScaling, "DeleteTags") => tags::untag_groups,
         (AutoScaling, "SuspendProcesses") => groups::suspend,
@@ -50,8 +54,7 @@ pub(super) fn handler(protocol: Protocol, operation: &str) -> Option<Handler> {
 
 pub(super) fn is_write(protocol: Protocol, operation: &str) -> bool {
     matches!(protocol, Ecs | AutoScaling)
-        && !operation.starts_with("Describe")
-        && !operation.starts_with("List")
+        && !["Describe", "List", "Get"].iter().any(|verb| operation.starts_with(verb))
 }
 
 /// ECS guide, "Request throttling".
@@ -66,6 +69,8 @@ pub(super) fn bucket(protocol: Protocol, operation: &str) -> Option<Bucket> {
         (Ecs, "TagResource" | "UntagResource") => Tagging,
         (Ecs, "UpdateService") => ServiceModify,
         (Ecs, "ListServices" | "DescribeServices") => ServiceRead,
+        (Ecs, "DescribeTaskDefinition") => TaskDefinitionRead,
+        (Ecs, "GetTaskProtection") => TaskProtection,
         (Ecs, _) if is_write(protocol, operation) => ClusterResourceModify,
         (Ecs, _) => ClusterResourceRead,
         _ => return None,

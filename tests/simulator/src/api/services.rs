@@ -4,9 +4,17 @@ use serde_json::{Value, json};
 
 use super::input::{self, Page, failure, flag, includes, last_part, number, text};
 use super::tags;
+use super::task_definitions::member_of;
 use crate::error::{ApiError, ApiResult};
 use crate::world::service_key;
-use crate::{CircuitBreaker, Controller, Deployment, Service, Status, World};
+use crate::{CircuitBreaker, Controller, Deployment, Pacing, Service, Shift, Status, World};
+
+/// An old service's ARN has no cluster in it (ECS API model).
+pub(super) fn arn(world: &World, cluster: &str, name: &str) -> String {
+    let key = service_key(cluster, name);
+    let is_short = world.services.get(&key).is_some_and(|service| service.short_arn);
+    world.params.ecs_arn("service", if is_short { name } else { &key })
+}
 
 fn scheduling_strategy(service: &Service) -> &'static str {
     if service.daemon { "DAEMON" } else { "REPLICA" }
@@ -22,7 +30,7 @@ pub(super) fn list(world: &mut World, input: &Value) -> ApiResult {
         let matches = service.status == Status::Active
             && allows("schedulingStrategy", json!(scheduling_strategy(service)))
             && allows("launchType", json!(service.launch_type()));
-        matches.then(|| world.params.ecs_arn("service", key))
+        matches.then(|| arn(world, &cluster, &service.name))
     });
     Ok(json!({ "serviceArns": arns, "nextToken": token }))
 }
@@ -32,7 +40,7 @@ pub(super) fn describe(world: &mut World, input: &Value) -> ApiResult {
     let (mut services, mut failures) = (Vec::new(), Vec::new());
     for given in input::ecs_batch(world, &input["services"], ("service names", 10))? {
         let key = service_key(&cluster, last_part(given));
-        let arn = world.params.ecs_arn("service", &key);
+        let arn = arn(world, &cluster, last_part(given));
         let (time, tags_time) = (world.read_time(), world.read_time());
         let Some(service) = world.services.as_of(&key, time) else {
             failures.push(failure(&arn, "MISSING"));
@@ -78,57 +86,88 @@ pub(super) fn update(world: &mut World, input: &Value) -> ApiResult {
 
 /// A service shows a launch type or a strategy, never both (ECS API model).
 fn show(world: &World, service: &Service) -> Value {
-    let deployments = service.deployments.iter().enumerate();
-    let deployments =
-        deployments.map(|(index, deployment)| show_deployment(world, service, deployment, index == 0));
     let events = service.events.iter().map(|(at, message)| {
         json!({ "id": at.as_millis().to_string(), "createdAt": world.epoch_seconds(*at), "message": message })
     });
-    // The other controllers have task sets instead.
-    let has_deployments = service.controller == Controller::Ecs && service.status != Status::Inactive;
+    let distinct = service.constraints.distinct_instance.then(|| json!({ "type": "distinctInstance" }));
+    let constraints = member_of(&service.constraints.member_of).chain(distinct);
+    let all = service.deployments.iter().chain(&service.other_task_sets).enumerate();
+    let all = all.filter(|_| service.status != Status::Inactive);
+    let all: Vec<_> = all.map(|(index, one)| show_deployment(world, service, one, index == 0)).collect();
+    // The other controllers have task sets instead of deployments (ECS API model).
+    let (deployments, task_sets) =
+        if service.controller == Controller::Ecs { (all, None) } else { (Vec::new(), Some(all)) };
     json!({
-        "serviceArn": world.params.ecs_arn("service", &service_key(&service.cluster, &service.name)),
+        "serviceArn": arn(world, &service.cluster, &service.name),
         "serviceName": service.name,
         "clusterArn": world.params.ecs_arn("cluster", &service.cluster),
         "status": service.status,
         "desiredCount": service.desired,
         "runningCount": service.running,
+        "pendingCount": service.pending,
+        "taskDefinition": world.params.ecs_arn("task-definition", &service.definition),
         "launchType": service.launch_type(),
         "capacityProviderStrategy": service.launch_type().is_none().then(|| service.strategy()),
+        "placementConstraints": constraints.collect::<Vec<_>>(),
         "schedulingStrategy": scheduling_strategy(service),
         "deploymentController": { "type": service.controller },
-        "deploymentConfiguration": {
-            "minimumHealthyPercent": service.minimum_percent,
-            "maximumPercent": service.maximum_percent,
-            "deploymentCircuitBreaker": {
-                "enable": service.circuit_breaker != CircuitBreaker::Off,
-                "rollback": service.circuit_breaker == CircuitBreaker::RollBack,
-            },
-        },
-        "deployments": deployments.filter(|_| has_deployments).collect::<Vec<_>>(),
+        "deploymentConfiguration": show_configuration(service),
+        "deployments": deployments,
+        "taskSets": task_sets,
         "events": events.collect::<Vec<_>>(),
     })
 }
 
+fn show_configuration(service: &Service) -> Value {
+    let Pacing { shift, bake_minutes, pause_hook } = service.pacing;
+    let mut shown = json!({
+        "minimumHealthyPercent": service.minimum_percent,
+        "maximumPercent": service.maximum_percent,
+        "deploymentCircuitBreaker": {
+            "enable": service.circuit_breaker != CircuitBreaker::Off,
+            "rollback": service.circuit_breaker == CircuitBreaker::RollBack,
+        },
+        "bakeTimeInMinutes": bake_minutes,
+        "lifecycleHooks": pause_hook.then(|| json!([{ "targetType": "PAUSE", "lifecycleStages": ["POST_SCALE_UP"] }])),
+    });
+    shown["strategy"] = json!(match shift {
+        Shift::Rolling => "ROLLING",
+        Shift::BlueGreen => "BLUE_GREEN",
+        Shift::Linear { step_percent, step_minutes } => {
+            shown["linearConfiguration"] =
+                json!({ "stepPercent": f64::from(step_percent), "stepBakeTimeInMinutes": step_minutes });
+            "LINEAR"
+        }
+        Shift::Canary { percent, minutes } => {
+            shown["canaryConfiguration"] =
+                json!({ "canaryPercent": f64::from(percent), "canaryBakeTimeInMinutes": minutes });
+            "CANARY"
+        }
+    });
+    shown
+}
+
 fn show_deployment(world: &World, service: &Service, deployment: &Deployment, is_primary: bool) -> Value {
-    let running = if service.deployments.len() == 1 {
-        service.running as usize
-    } else {
-        let roster = &world.rosters[&service_key(&service.cluster, &service.name)];
-        let tasks = roster.current.iter().chain(&roster.outgoing).map(|id| world.task(*id));
-        let running = tasks.filter(|task| task.last_status == crate::TaskStatus::Running);
-        running.filter(|task| task.started_by.as_ref() == Some(&deployment.id)).count()
-    };
-    json!({
+    let desired = if is_primary { service.desired } else { deployment.running };
+    let mut shown = json!({
         "id": deployment.id,
         "status": if is_primary { "PRIMARY" } else { "ACTIVE" },
+        "taskDefinition": world.params.ecs_arn("task-definition", &service.definition),
         "launchType": deployment.launch_type,
         "capacityProviderStrategy": deployment.launch_type.is_none().then_some(&deployment.strategy),
-        "rolloutState": deployment.rollout,
-        "rolloutStateReason": deployment.reason,
-        "desiredCount": if is_primary { service.desired as usize } else { running },
-        "runningCount": running,
-        "failedTasks": deployment.failed_tasks,
+        "runningCount": deployment.running,
+        "pendingCount": deployment.pending,
         "createdAt": world.epoch_seconds(deployment.created_at),
-    })
+    });
+    if service.controller == Controller::Ecs {
+        shown["rolloutState"] = json!(deployment.rollout);
+        shown["rolloutStateReason"] = json!(deployment.reason);
+        shown["desiredCount"] = json!(desired);
+        shown["failedTasks"] = json!(deployment.failed_tasks);
+    } else {
+        shown["computedDesiredCount"] = json!(desired);
+        shown["stabilityStatus"] =
+            json!(if deployment.running == desired { "STEADY_STATE" } else { "STABILIZING" });
+    }
+    shown
 }

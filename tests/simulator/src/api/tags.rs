@@ -5,10 +5,13 @@ use serde_json::{Value, json};
 use super::groups;
 use super::input::{flag, items, last_part, text, texts};
 use crate::error::{ApiError, ApiResult};
-use crate::{ProviderKind, Status, Tags, World};
+use crate::{ProviderKind, Status, Tags, ViolationKind, World};
 
 /// Tags that AWS adds itself don't count (ECS API model).
 const MAX_TAGS: usize = 50;
+
+/// In one call to Auto Scaling (ASG guide, "tag naming and usage restrictions").
+const MAX_GROUP_TAGS_IN_CALL: usize = 25;
 
 fn is_over_limit<'a>(tags: &Tags, added: impl Iterator<Item = &'a str>) -> bool {
     let added = added.filter(|key| !tags.contains_key(*key)).count();
@@ -48,6 +51,10 @@ fn editable<'a>(world: &'a mut World, arn: &str) -> ApiResult<&'a mut Tags> {
     let (kind, name) = kind_and_name(world, arn).ok_or_else(|| ApiError::invalid("The ARN is invalid."))?;
     if kind == "cluster" {
         world.live_cluster(name)?;
+    }
+    if kind == "service" && !name.contains('/') {
+        // The wording that several Terraform modules and deployment tools quote.
+        return Err(ApiError::invalid("Long arn format must be used for tagging operations"));
     }
     if of(world, arn).is_none() {
         return Err(ApiError::new("ResourceNotFoundException", "The specified resource could not be found."));
@@ -121,6 +128,11 @@ pub(super) fn untag(world: &mut World, input: &Value) -> ApiResult {
 
 /// Each tag of an Auto Scaling call with its group and key, once all have passed the checks.
 fn group_tags<'a>(world: &mut World, input: &'a Value) -> ApiResult<Vec<(&'a str, &'a str, &'a Value)>> {
+    let count = items(&input["Tags"]).len();
+    if count > MAX_GROUP_TAGS_IN_CALL {
+        world.violate(ViolationKind::OversizedBatch, format!("{count} tags in one call"));
+        return Err(ApiError::validation("A call can have at most 25 tags."));
+    }
     let mut tags = Vec::new();
     for tag in items(&input["Tags"]) {
         let (group, key) = (text(&tag["ResourceId"]), text(&tag["Key"]));

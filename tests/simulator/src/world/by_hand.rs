@@ -103,6 +103,41 @@ impl World {
         }
     }
 
+    /// Leaves an instance, warm or not, `…:Retained`, as an abandoned hook does under a policy that retains.
+    pub fn retain(&mut self, id: &str) {
+        let lifecycle = self.instances[id].lifecycle;
+        if lifecycle == Lifecycle::InService {
+            self.uncount(id);
+        }
+        self.instances.edit(id).waiting_hooks.clear();
+        self.set_lifecycle(
+            id,
+            if lifecycle.is_warm() {
+                Lifecycle::WarmedTerminatingRetained
+            } else {
+                Lifecycle::TerminatingRetained
+            },
+        );
+    }
+
+    /// Protects a service's task from scale-in for a while.
+    pub fn protect_task(&mut self, id: TaskId, time: Duration) {
+        let task = self.tasks.edit(&id);
+        task.protected_until = Some(self.now + time);
+        let service = task.service.clone().expect("only a service's task can be protected");
+        self.schedule(time, Event::Schedule { service });
+    }
+
+    /// As in a new account, `PutClusterCapacityProviders` fails for a while.
+    pub fn delay_service_linked_role(&mut self, time: Duration) {
+        self.role_ready_at = self.now + time;
+    }
+
+    pub fn invalidate_compute_environment(&mut self, name: &str, reason: &str) {
+        let environment = self.compute_environments.get_mut(name).expect("the environment exists");
+        environment.invalid = Some(reason.into());
+    }
+
     fn uncount(&mut self, id: &str) {
         if let Some(name) = self.instances[id].group.clone() {
             let group = self.groups.edit(&name);

@@ -21,6 +21,8 @@ pub(crate) struct Contents {
     pub tasks: BTreeSet<TaskId>,
     /// Tasks that aren't `STOPPED`, by the provider that they were launched through, or "".
     pub live_tasks: BTreeMap<String, i64>,
+    pub pending_tasks: i64,
+    pub provisioning: BTreeSet<TaskId>,
     pub services: BTreeSet<String>,
     pub daemons: BTreeSet<String>,
     /// Services that wait for a free slot.
@@ -76,6 +78,12 @@ impl World {
         if before.status != Status::Active {
             // The words that terraform-provider-aws retries on.
             return Err(ApiError::client("Cluster was not ACTIVE."));
+        }
+        if self.now < self.role_ready_at {
+            // alchemy#1558
+            return Err(ApiError::invalid(
+                "Unable to assume the service linked role. Please verify that the ECS service linked role exists.",
+            ));
         }
         if before.is_busy() {
             return Err(busy());
@@ -191,6 +199,11 @@ impl World {
                  groups and Fargate providers. Specify one or the other and try again.",
             );
         }
+        // The ECS guide allows one type of provider in a strategy. The wording is invented.
+        let is_managed = |item: &StrategyItem| self.providers[&item.provider].is_managed_instances();
+        if strategy.iter().any(is_managed) && !strategy.iter().all(is_managed) {
+            return refuse("A capacity provider strategy cannot contain a mix of capacity provider types.");
+        }
         if needs_weight && strategy.iter().all(|item| item.weight == 0) {
             return refuse("At least one capacity provider in the strategy must have a weight above zero.");
         }
@@ -205,16 +218,21 @@ impl World {
         }
         let contents = &self.contents[cluster];
         let named = contents.services.iter().map(|key| &self.services[key]).any(|service| {
-            let mut items = service.deployments.iter().flat_map(|deployment| &deployment.strategy);
+            let deployments = service.deployments.iter().chain(&service.other_task_sets);
+            let mut items = deployments.flat_map(|deployment| &deployment.strategy);
             service.status != Status::Inactive && items.any(|item| item.provider == name)
         });
-        let has_tasks = contents.live_tasks.get(name).is_some_and(|count| *count > 0);
+        let waiting =
+            contents.provisioning.iter().filter(|id| self.tasks[*id].provider.as_deref() == Some(name));
+        let waiting = waiting.count() as i64;
+        let has_tasks = contents.live_tasks.get(name).is_some_and(|count| *count > waiting);
         let has_instances = || {
             let mut groups = contents.registered.iter().filter_map(|id| self.instances[id].group.as_deref());
             groups.any(|group| Some(group) == provider.group())
         };
         named
             || (self.switches.tasks_block_detach && has_tasks)
+            || (self.switches.provisioning_blocks_detach && waiting > 0)
             || (self.switches.idle_instances_block_detach && has_instances())
     }
 

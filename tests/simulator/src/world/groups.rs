@@ -43,6 +43,10 @@ impl World {
             cluster: spec.cluster,
             provider: None,
             slots: spec.slots,
+            attributes: spec.attributes,
+            load_balanced: spec.load_balanced,
+            retains_abandoned: spec.retains_abandoned,
+            deletion_protection: spec.deletion_protection,
             protects_new_instances: spec.protected,
             unlabelled: spec.unlabelled,
             suspended: spec.suspended,
@@ -112,8 +116,12 @@ impl World {
         }
         if !group.suspended.contains("Terminate") {
             for instance in warm.into_iter().skip(target) {
-                self.set_lifecycle(&instance, Lifecycle::WarmedTerminating);
-                self.schedule(self.params.instance_termination, Event::Terminated { instance });
+                // Deleting a pool by force waits for no hook (Auto Scaling API model).
+                if pool.deleting {
+                    self.shut_down(&instance);
+                } else {
+                    self.run_hooks(&instance);
+                }
             }
         }
         let mut present = self.fleets[&group.name].present.iter();

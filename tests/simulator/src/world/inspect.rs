@@ -61,6 +61,12 @@ impl World {
         self.tasks.rows().values()
     }
 
+    /// The tasks of a service whose desired status is `RUNNING`.
+    pub fn tasks_of(&self, cluster: &str, service: &str) -> impl Iterator<Item = &Task> + use<'_> {
+        let roster = &self.rosters[&service_key(cluster, service)];
+        roster.current.union(&roster.outgoing).map(|id| &self.tasks[id])
+    }
+
     /// The instances of a group that haven't finished terminating, its warm pool included.
     pub fn instances_of(&self, group: &str) -> impl Iterator<Item = &Instance> + use<'_> {
         self.fleets[group].present.iter().map(|id| &self.instances[id])

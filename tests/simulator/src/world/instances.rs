@@ -17,8 +17,11 @@ pub(crate) struct Host {
     pub tasks: BTreeSet<TaskId>,
     /// Tasks that aren't `STOPPED`, daemons aside.
     pub busy: u32,
+    /// The slots that those tasks take.
+    pub used: u32,
     /// The load under which it is listed as having a free slot.
     open_at: Option<u32>,
+    pub drained_by: Option<Caller>,
     pub unprotected_by: Option<Caller>,
     pub terminated_by: Option<Caller>,
 }
@@ -37,7 +40,11 @@ impl World {
     }
 
     pub(super) fn new_instance(&mut self, group: Option<&Group>) -> String {
-        let id = format!("i-{:017x}", self.next_serial());
+        self.new_host("i", group)
+    }
+
+    pub(super) fn new_host(&mut self, prefix: &str, group: Option<&Group>) -> String {
+        let id = format!("{prefix}-{:017x}", self.next_serial());
         let instance = Instance {
             id: id.clone(),
             group: group.map(|group| group.name.clone()),
@@ -46,6 +53,8 @@ impl World {
             protected: false,
             waiting_hooks: BTreeSet::new(),
             slots: group.map_or(10, |group| group.slots),
+            attributes: group.map(|group| group.attributes.clone()).unwrap_or_default(),
+            unhealthy: false,
             cluster: None,
             status: Status::Inactive,
             agent_connected: false,
@@ -108,6 +117,13 @@ impl World {
     /// Sets a container instance to `Active` or `Draining`. Draining has the scheduler replace service
     /// tasks, and leaves standalone tasks alone (ECS API model).
     pub fn set_instance_status(&mut self, id: &str, status: Status) {
+        if status == Status::Draining && self.instances[id].status == Status::Active {
+            self.host_mut(id).drained_by = self.caller.clone();
+            self.hosts[id].tasks.clone().into_iter().for_each(|task| self.note_displaced_task(task));
+            if let Some(group) = self.instances[id].group.clone() {
+                self.wake_health_checks(&group);
+            }
+        }
         self.instances.edit(id).status = status;
         self.list_free_slots(id);
         for task in self.hosts[id].tasks.clone() {
@@ -153,12 +169,17 @@ impl World {
         if let Some(load) = host.open_at.take() {
             open.remove(&(load, id.into()));
         }
-        let usable = instance.status == Status::Active && instance.agent_connected;
-        if usable && instance.lifecycle.is_running() && host.busy < instance.slots {
-            host.open_at = Some(host.busy);
-            open.insert((host.busy, id.into()));
+        // An external host takes only tasks of launch type EXTERNAL (ECS API model).
+        let usable = instance.status == Status::Active && instance.agent_connected && !instance.is_external();
+        if usable && instance.lifecycle.is_running() && host.used < instance.slots {
+            host.open_at = Some(host.used);
+            open.insert((host.used, id.into()));
+            let awaited_in = instance.cluster.as_ref().filter(|_| !contents.provisioning.is_empty()).cloned();
             for service in std::mem::take(&mut contents.starved) {
                 self.wake_service(&service);
+            }
+            if let Some(cluster) = awaited_in {
+                self.schedule_once(self.params.reaction, Event::PlaceProvisioning { cluster });
             }
         }
     }
@@ -168,12 +189,35 @@ impl World {
         self.note_termination(id, blame.as_ref());
         self.host_mut(id).terminated_by = blame;
         let group = self.instances[id].group.as_ref().map(|name| &self.groups[name]);
-        let hooks = group.map(|group| group.hooks.clone()).unwrap_or_default();
+        // The load balancer lets go of the instance before any hook runs (ASG guide).
+        if group.is_some_and(|group| group.load_balanced) {
+            self.set_lifecycle(id, Lifecycle::Terminating);
+            self.schedule(self.params.deregistration_delay, Event::LeftLoadBalancer { instance: id.into() });
+        } else {
+            self.run_hooks(id);
+        }
+    }
+
+    pub(super) fn leave_load_balancer(&mut self, id: &str) {
+        if self.instances[id].lifecycle == Lifecycle::Terminating {
+            self.run_hooks(id);
+        }
+    }
+
+    pub(super) fn run_hooks(&mut self, id: &str) {
+        let is_warm = self.instances[id].lifecycle.is_warm();
+        let group = self.instances[id].group.as_ref().map(|name| &self.groups[name]);
+        let mut hooks = group.map(|group| group.hooks.clone()).unwrap_or_default();
+        // ECS has nothing to drain on a warm instance.
+        hooks.retain(|hook, _| !is_warm || hook != DRAINING_HOOK);
         if hooks.is_empty() {
             return self.shut_down(id);
         }
         self.instances.edit(id).waiting_hooks = hooks.keys().cloned().collect();
-        self.set_lifecycle(id, Lifecycle::TerminatingWait);
+        self.set_lifecycle(
+            id,
+            if is_warm { Lifecycle::WarmedTerminatingWait } else { Lifecycle::TerminatingWait },
+        );
         for (hook, timeout) in hooks {
             self.schedule(timeout, Event::HookTimeout { instance: id.into(), hook, since: self.now });
         }
@@ -206,7 +250,7 @@ impl World {
         if held && self.now - since < DRAINING_LIMIT {
             self.schedule(Duration::from_secs(3600), Event::HookTimeout { instance, hook, since });
         } else {
-            self.complete_hook(&instance, &hook);
+            self.abandon_hook(&instance, &hook);
         }
     }
 
@@ -222,7 +266,8 @@ impl World {
         let blame = self.caller.clone().or(self.hosts[id].terminated_by.clone());
         self.check_host_is_empty(id, blame.as_ref(), "terminated");
         self.instances.edit(id).waiting_hooks.clear();
-        self.set_lifecycle(id, Lifecycle::Terminating);
+        let is_warm = self.instances[id].lifecycle.is_warm();
+        self.set_lifecycle(id, if is_warm { Lifecycle::WarmedTerminating } else { Lifecycle::Terminating });
         for task in self.hosts[id].tasks.clone() {
             self.kill_task(task);
             // Without an agent, nobody tells ECS that the task has gone.

@@ -23,8 +23,7 @@ impl World {
         if settings.termination_protection && self.switches.ecs_reprotects {
             busy.iter().for_each(|id| self.set_protection(id, true));
         }
-        let waiting: u32 =
-            self.rosters.values().filter_map(|roster| roster.unplaced.get(&provider.name)).sum();
+        let waiting = self.slots_awaited(&provider.name, &group);
         let needed = busy.len() as u32 + waiting.div_ceil(group.slots.max(1));
         let target = (needed * 100).div_ceil(settings.target_capacity as u32).clamp(group.min, group.max);
         if target >= group.desired {

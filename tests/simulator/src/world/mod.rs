@@ -3,11 +3,14 @@
 mod by_hand;
 mod clusters;
 mod groups;
+mod health;
 mod inspect;
 mod instances;
 mod managed_scaling;
 pub(crate) mod model;
+mod placement;
 mod providers;
+pub(crate) mod query;
 mod scheduler;
 mod seed;
 mod services;
@@ -46,6 +49,10 @@ pub struct World {
     /// Keyed by [`service_key`].
     pub(crate) services: Table<String, Service>,
     pub(crate) tasks: Table<TaskId, Task>,
+    /// The revisions of each family.
+    pub(crate) task_definitions: BTreeMap<String, Vec<TaskDefinition>>,
+    /// From when ECS can assume its service-linked role.
+    pub(crate) role_ready_at: Duration,
     pub(crate) stacks: Registry,
     pub(crate) compute_environments: BTreeMap<String, ComputeEnvironment>,
     /// The invocation that last wrote each tag, by resource and key.
@@ -72,13 +79,17 @@ pub(crate) enum Event {
     ManagedScaleIn { group: String },
     ScheduledAction { group: String, sizes: (u32, u32, u32) },
     Refresh { group: String, started: Duration, progressed: Duration },
+    HealthCheck { group: String },
     InService { instance: String },
+    LeftLoadBalancer { instance: String },
     Register { instance: String },
     HookTimeout { instance: String, hook: String, since: Duration },
     EcsChecksHook { instance: String },
     Terminated { instance: String },
     Schedule { service: String },
     PlacementTimeout { service: String, deployment: String },
+    PlaceProvisioning { cluster: String },
+    ProvisioningTimeout(TaskId),
     TaskStarted(TaskId),
     TaskEnds(TaskId),
     TaskStopped(TaskId),
@@ -107,6 +118,8 @@ impl World {
             instances: Table::default(),
             services: Table::default(),
             tasks: Table::default(),
+            task_definitions: BTreeMap::new(),
+            role_ready_at: Duration::ZERO,
             stacks: Registry::default(),
             compute_environments: BTreeMap::new(),
             tag_writers: BTreeMap::new(),
@@ -153,6 +166,8 @@ impl World {
             Event::ManagedScaling { group } | Event::ManagedScaleIn { group } => self.scale(&group),
             Event::ScheduledAction { group, sizes } => self.run_scheduled_action(&group, sizes),
             Event::Refresh { group, started, progressed } => self.refresh(group, started, progressed),
+            Event::HealthCheck { group } => self.check_health(&group),
+            Event::LeftLoadBalancer { instance } => self.leave_load_balancer(&instance),
             Event::InService { instance } => self.enter_service(&instance),
             Event::Register { instance } => self.register_from_group(&instance),
             Event::HookTimeout { instance, hook, since } => self.time_hook_out(instance, hook, since),
@@ -160,6 +175,8 @@ impl World {
             Event::Terminated { instance } => self.finish_termination(&instance),
             Event::Schedule { service } => self.schedule_tasks(&service),
             Event::PlacementTimeout { service, deployment } => self.time_placement_out(&service, &deployment),
+            Event::PlaceProvisioning { cluster } => self.place_provisioning_tasks(&cluster),
+            Event::ProvisioningTimeout(task) => self.time_provisioning_out(task),
             Event::TaskStarted(task) => self.finish_task_start(task),
             Event::TaskEnds(task) => self.stop_task(task),
             Event::TaskStopped(task) => self.finish_task_stop(task),

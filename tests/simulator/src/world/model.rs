@@ -1,9 +1,13 @@
 //! The resources, as plain data. Times count from the simulator's start.
 
+mod workloads;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+
+pub use workloads::*;
 
 pub type Tags = BTreeMap<String, String>;
 pub type TaskId = u64;
@@ -136,11 +140,22 @@ impl Provider {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum PoolState {
+    #[default]
+    Stopped,
+    Running,
+    Hibernated,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct WarmPool {
     pub min_size: u32,
     pub max_prepared: Option<u32>,
-    #[serde(default)]
+    pub state: PoolState,
+    /// Only shown: scale-in terminates all the same.
+    pub reuse_on_scale_in: bool,
     pub deleting: bool,
 }
 
@@ -153,8 +168,16 @@ pub struct Group {
     /// Where new instances register. With `None` they never do.
     pub cluster: Option<String>,
     pub provider: Option<String>,
-    /// How many tasks fit on an instance, daemons aside.
+    /// The room on an instance. A task takes one slot unless its definition says more, and a daemon none.
     pub slots: u32,
+    /// The ECS attributes of new instances.
+    pub attributes: Tags,
+    /// It has a target group, and ELB health checks.
+    pub load_balanced: bool,
+    /// Its lifecycle policy retains an instance whose termination hook is abandoned.
+    pub retains_abandoned: bool,
+    /// `prevent-all-deletion`, which protects the group and not its instances (ASG guide).
+    pub deletion_protection: bool,
     pub protects_new_instances: bool,
     /// Instances register without a `capacityProviderName`.
     pub unlabelled: bool,
@@ -182,22 +205,45 @@ pub enum Lifecycle {
     Standby,
     #[serde(rename = "Terminating:Wait")]
     TerminatingWait,
+    #[serde(rename = "Terminating:Retained")]
+    TerminatingRetained,
     Terminating,
     Terminated,
     #[serde(rename = "Warmed:Stopped")]
     Warmed,
     #[serde(rename = "Warmed:Terminating")]
     WarmedTerminating,
+    #[serde(rename = "Warmed:Terminating:Wait")]
+    WarmedTerminatingWait,
+    #[serde(rename = "Warmed:Terminating:Retained")]
+    WarmedTerminatingRetained,
 }
 
 impl Lifecycle {
     /// Whether the machine can run tasks.
     pub fn is_running(self) -> bool {
-        matches!(self, Self::Pending | Self::InService | Self::Standby | Self::TerminatingWait)
+        matches!(
+            self,
+            Self::Pending
+                | Self::InService
+                | Self::Standby
+                | Self::TerminatingWait
+                | Self::TerminatingRetained
+        )
     }
 
     pub fn is_warm(self) -> bool {
-        matches!(self, Self::Warmed | Self::WarmedTerminating)
+        matches!(
+            self,
+            Self::Warmed
+                | Self::WarmedTerminating
+                | Self::WarmedTerminatingWait
+                | Self::WarmedTerminatingRetained
+        )
+    }
+
+    pub fn is_retained(self) -> bool {
+        matches!(self, Self::TerminatingRetained | Self::WarmedTerminatingRetained)
     }
 }
 
@@ -212,6 +258,9 @@ pub struct Instance {
     pub protected: bool,
     pub waiting_hooks: BTreeSet<String>,
     pub slots: u32,
+    pub attributes: Tags,
+    /// It has failed its load balancer's health check.
+    pub unhealthy: bool,
     /// Where it is, or was, registered.
     pub cluster: Option<String>,
     /// Its status in ECS: `Inactive` before it registers and after it deregisters.
@@ -226,132 +275,14 @@ impl Instance {
         self.status != Status::Inactive
     }
 
+    /// An ECS Anywhere host, whose id is one of Systems Manager.
+    pub fn is_external(&self) -> bool {
+        self.id.starts_with("mi-")
+    }
+
     /// The last part of the container instance's ARN.
     pub fn container_instance_id(&self) -> String {
-        format!("{:0>32}", &self.id[2..])
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
-pub enum TaskStatus {
-    Pending,
-    Running,
-    Deactivating,
-    Stopped,
-}
-
-#[derive(Clone, Debug, Serialize)]
-pub struct Task {
-    pub id: TaskId,
-    pub cluster: String,
-    /// `None` on Fargate.
-    pub instance: Option<String>,
-    pub provider: Option<String>,
-    /// `service:<name>` or `family:<name>`.
-    pub group: String,
-    pub started_by: Option<String>,
-    pub daemon: bool,
-    pub last_status: TaskStatus,
-    /// Whether the desired status is `RUNNING`.
-    pub wanted: bool,
-    /// It was stopped by `StopTask`, or lost its host.
-    pub killed: bool,
-    pub stopped_at: Option<Duration>,
-    pub stop_time: Duration,
-    /// The key of its service.
-    pub(crate) service: Option<String>,
-    /// The scheduler wants to replace it: its host drains, or its deployment is old.
-    pub(crate) outgoing: bool,
-}
-
-impl Task {
-    /// The last part of the task's ARN.
-    pub fn arn_id(&self) -> String {
-        format!("{:032x}", self.id)
-    }
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
-pub enum Controller {
-    #[default]
-    Ecs,
-    CodeDeploy,
-    External,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
-pub enum LaunchType {
-    Ec2,
-    Fargate,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub enum CircuitBreaker {
-    #[default]
-    Off,
-    Stop,
-    RollBack,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
-pub enum Rollout {
-    InProgress,
-    Completed,
-    Failed,
-}
-
-#[derive(Clone, Debug, Serialize)]
-pub struct Deployment {
-    pub id: String,
-    /// Empty when the deployment has a launch type.
-    pub strategy: Vec<StrategyItem>,
-    pub launch_type: Option<LaunchType>,
-    pub rollout: Rollout,
-    pub reason: String,
-    pub failed_tasks: u32,
-    pub created_at: Duration,
-}
-
-#[derive(Clone, Debug, Serialize)]
-pub struct Service {
-    pub cluster: String,
-    pub name: String,
-    pub status: Status,
-    pub desired: u32,
-    pub running: u32,
-    /// The lowest running count since the service first had all of its tasks, until its deletion.
-    pub lowest_running: Option<u32>,
-    pub daemon: bool,
-    pub controller: Controller,
-    pub circuit_breaker: CircuitBreaker,
-    pub minimum_percent: u32,
-    pub maximum_percent: u32,
-    /// The primary deployment comes first.
-    pub deployments: Vec<Deployment>,
-    /// How many deployments started after the one that created the service, rollbacks included.
-    pub redeployments: u32,
-    /// Newest first.
-    pub events: Vec<(Duration, String)>,
-    pub tags: Tags,
-    pub(crate) created_with: Option<LaunchType>,
-    pub(crate) task_stop: Option<Duration>,
-}
-
-impl Service {
-    pub fn strategy(&self) -> &[StrategyItem] {
-        &self.deployments[0].strategy
-    }
-
-    pub fn launch_type(&self) -> Option<LaunchType> {
-        self.deployments[0].launch_type
-    }
-
-    pub fn rollout(&self) -> Rollout {
-        self.deployments[0].rollout
+        format!("{:0>32}", self.id.trim_start_matches(['m', 'i', '-']))
     }
 }
 
@@ -359,4 +290,6 @@ impl Service {
 pub struct ComputeEnvironment {
     pub cluster: String,
     pub managed: bool,
+    /// Why it is `INVALID`, if it is.
+    pub invalid: Option<String>,
 }

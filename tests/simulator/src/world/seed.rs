@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::model::*;
 use super::specs::*;
-use super::{Event, World, service_key};
+use super::{World, service_key};
 
 /// The contents of a seed file.
 #[derive(Debug, Default, Deserialize)]
@@ -96,6 +96,15 @@ impl World {
         id
     }
 
+    /// An ECS Anywhere host.
+    pub fn add_external_instance(&mut self, cluster: &str) -> String {
+        let id = self.new_host("mi", None);
+        self.instances.edit(&id).attributes.insert("ecs.capability.external".into(), String::new());
+        self.set_lifecycle(&id, Lifecycle::InService);
+        self.register(&id, cluster);
+        id
+    }
+
     pub fn add_provider(&mut self, spec: ProviderSpec) {
         let name = spec.name.clone();
         self.create_provider(spec).unwrap_or_else(|error| panic!("can't add provider {name}: {error}"));
@@ -125,28 +134,44 @@ impl World {
     }
 
     pub fn try_run_task(&mut self, spec: TaskSpec) -> Option<TaskId> {
-        let instance = match spec.instance {
-            Some(id) => Some(id),
-            None => self.find_room(&spec.cluster, spec.provider.as_deref()).ok()?,
+        let instance = match &spec.instance {
+            Some(id) => Some(id.clone()),
+            None => self.find_room(&spec.cluster, spec.provider.as_deref(), None).ok()?,
         };
-        let mut task = self.new_task(&spec.cluster, format!("family:{}", spec.family), instance);
-        task.provider = spec.provider;
-        task.started_by = spec.started_by;
-        task.last_status = TaskStatus::Running;
-        task.stop_time = spec.stop_time.unwrap_or(task.stop_time);
+        let task = Task { last_status: TaskStatus::Running, ..self.standalone_task(spec, instance) };
         let id = task.id;
         self.insert_task(task);
-        if let Some(time) = spec.runs_for {
-            self.schedule(time, Event::TaskEnds(id));
-        }
         Some(id)
+    }
+
+    /// A standalone task that is `Provisioning`, because its provider has managed scaling and no room.
+    pub fn queue_task(&mut self, spec: TaskSpec) -> TaskId {
+        let provider = spec.provider.as_deref().expect("only a provider's task can wait for a host");
+        assert!(self.may_wait_for(&spec.cluster, provider), "no task can wait for {provider}");
+        assert!(self.find_room(&spec.cluster, Some(provider), None).is_err(), "{provider} has room");
+        let task = self.standalone_task(spec, None);
+        let id = task.id;
+        self.insert_provisioning_task(task);
+        id
+    }
+
+    fn standalone_task(&mut self, spec: TaskSpec, instance: Option<String>) -> Task {
+        let task = self.new_task(&spec.cluster, format!("family:{}", spec.family), instance);
+        Task {
+            definition: self.register_task_definition(&spec.family, &TaskDefinition::default()),
+            provider: spec.provider,
+            started_by: spec.started_by,
+            stop_time: spec.stop_time.unwrap_or(task.stop_time),
+            runs_for: spec.runs_for,
+            ..task
+        }
     }
 
     /// A Batch compute environment with its cluster. Returns the environment's ARN.
     pub fn add_compute_environment(&mut self, name: &str, cluster: &str, managed: bool) -> String {
         self.add_cluster(cluster);
         self.compute_environments
-            .insert(name.into(), ComputeEnvironment { cluster: cluster.into(), managed });
+            .insert(name.into(), ComputeEnvironment { cluster: cluster.into(), managed, invalid: None });
         self.params.arn("batch", &format!("compute-environment/{name}"))
     }
 }

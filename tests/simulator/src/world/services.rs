@@ -1,6 +1,9 @@
 //! Services and their deployments.
 
+use std::time::Duration;
+
 use super::model::*;
+use super::placement::Needs;
 use super::scheduler::Roster;
 use super::specs::ServiceSpec;
 use super::{Event, World, service_key};
@@ -18,12 +21,16 @@ impl World {
         let strategy = if follows_default { cluster.default_strategy.clone() } else { spec.strategy };
         self.check_service_strategy(cluster, &strategy, spec.daemon)?;
         let launch_type = strategy.is_empty().then(|| spec.launch_type.unwrap_or(LaunchType::Ec2));
+        let task = TaskDefinition { slots: if spec.daemon { 0 } else { spec.task.slots }, ..spec.task };
+        let needs = Needs::of(&key, &task, &spec.constraints)?;
         let service = Service {
+            definition: self.register_task_definition(&spec.name, &task),
             cluster: spec.cluster.clone(),
             name: spec.name,
             status: Status::Active,
             desired: spec.desired,
             running: 0,
+            pending: 0,
             lowest_running: None,
             daemon: spec.daemon,
             controller: spec.controller,
@@ -31,14 +38,19 @@ impl World {
             minimum_percent: spec.minimum_percent,
             maximum_percent: spec.maximum_percent,
             deployments: Vec::new(),
+            other_task_sets: Vec::new(),
+            constraints: spec.constraints,
+            pacing: spec.pacing,
+            short_arn: spec.short_arn,
             redeployments: 0,
             events: Vec::new(),
             tags: spec.tags,
+            task,
             created_with: launch_type,
             task_stop: spec.task_stop,
         };
         self.services.insert(key.clone(), service);
-        self.rosters.insert(key.clone(), Roster::default());
+        self.rosters.insert(key.clone(), Roster::new(needs));
         self.contents_mut(&spec.cluster).services.insert(key.clone());
         self.deploy(&key, strategy, launch_type);
         if spec.daemon {
@@ -105,13 +117,22 @@ impl World {
             return Err(ApiError::invalid("The service has no launch type to return to."));
         }
         let launch_type = service.created_with.filter(|_| strategy.is_empty());
+        self.note_redeployment(&key);
         self.deploy(&key, strategy, launch_type);
         Ok(())
     }
 
-    fn deploy(&mut self, key: &str, strategy: Vec<StrategyItem>, launch_type: Option<LaunchType>) {
+    /// Gives an `EXTERNAL` or `CODE_DEPLOY` service another task set, with a strategy of its own.
+    pub fn add_task_set(&mut self, cluster: &str, name: &str, items: &[(&str, i64, i64)]) {
+        let task_set = self.new_deployment(strategy(items), None);
+        let service = self.services.edit(&service_key(cluster, name));
+        assert!(service.controller != Controller::Ecs, "{name} has deployments, not task sets");
+        service.other_task_sets.push(task_set);
+    }
+
+    fn new_deployment(&mut self, strategy: Vec<StrategyItem>, launch_type: Option<LaunchType>) -> Deployment {
         let id = format!("ecs-svc/{:019}", self.next_serial());
-        let deployment = Deployment {
+        Deployment {
             id: id.clone(),
             strategy,
             launch_type,
@@ -119,7 +140,15 @@ impl World {
             reason: format!("ECS deployment {id} in progress."),
             failed_tasks: 0,
             created_at: self.now,
-        };
+            running: 0,
+            pending: 0,
+            held_until: None,
+        }
+    }
+
+    fn deploy(&mut self, key: &str, strategy: Vec<StrategyItem>, launch_type: Option<LaunchType>) {
+        let deployment = self.new_deployment(strategy, launch_type);
+        let id = deployment.id.clone();
         self.make_primary(key, deployment);
         if self.services[key].circuit_breaker != CircuitBreaker::Off {
             let timeout = Event::PlacementTimeout { service: key.into(), deployment: id };
@@ -137,6 +166,30 @@ impl World {
             self.review_service_task(task);
         }
         self.wake_service(key);
+    }
+
+    /// Whether the old tasks must keep running. Unless a deployment is rolling, they do until all the new
+    /// ones are up and its hooks, steps and bake time have passed (ECS API model).
+    pub(super) fn holds_old_tasks(&mut self, key: &str) -> bool {
+        let service = &self.services[key];
+        let (pacing, primary) = (service.pacing, &service.deployments[0]);
+        if service.deployments.len() == 1 || (pacing.shift == Shift::Rolling && !pacing.pause_hook) {
+            return false;
+        }
+        match primary.held_until {
+            None if primary.running >= service.desired => {
+                self.services.edit(key).deployments[0].held_until = Some(self.now + pacing.hold());
+                self.schedule(pacing.hold(), Event::Schedule { service: key.into() });
+                true
+            }
+            Some(until) if until <= self.now => {
+                if pacing.pause_hook && !until.is_zero() {
+                    self.fail_rollout(key, "lifecycle hook", "it timed out", true);
+                }
+                false
+            }
+            _ => true,
+        }
     }
 
     pub(super) fn complete_rollout(&mut self, key: &str) {
@@ -160,29 +213,39 @@ impl World {
     }
 
     pub(super) fn time_placement_out(&mut self, key: &str, deployment: &str) {
-        if self.services[key].deployments[0].id == deployment && !self.rosters[key].unplaced.is_empty() {
+        let roster = &self.rosters[key];
+        let lacks_hosts = !roster.unplaced.is_empty()
+            || roster.current.iter().any(|id| self.tasks[id].last_status == TaskStatus::Provisioning);
+        if self.services[key].deployments[0].id == deployment && lacks_hosts {
             self.trip_circuit_breaker(key);
         }
     }
 
     fn trip_circuit_breaker(&mut self, key: &str) {
-        let service = self.services.edit(key);
-        if service.circuit_breaker == CircuitBreaker::Off || service.rollout() != Rollout::InProgress {
-            return;
+        let service = &self.services[key];
+        if service.circuit_breaker != CircuitBreaker::Off && service.rollout() == Rollout::InProgress {
+            let rolls_back = service.circuit_breaker == CircuitBreaker::RollBack;
+            self.fail_rollout(key, "circuit breaker", "tasks failed to start", rolls_back);
         }
+    }
+
+    fn fail_rollout(&mut self, key: &str, judge: &str, why: &str, rolls_back: bool) {
+        let service = self.services.edit(key);
         let failed = &mut service.deployments[0];
         failed.rollout = Rollout::Failed;
-        failed.reason = "ECS deployment circuit breaker: tasks failed to start.".into();
-        let event = format!("(deployment {}) deployment failed: tasks failed to start.", failed.id);
+        failed.reason = format!("ECS deployment {judge}: {why}.");
+        let event = format!("(deployment {}) deployment failed: {why}.", failed.id);
         let last_good =
             service.deployments.iter().find(|deployment| deployment.rollout == Rollout::Completed);
-        let last_good = last_good.filter(|_| service.circuit_breaker == CircuitBreaker::RollBack).cloned();
+        let last_good = last_good.filter(|_| rolls_back).cloned();
         self.log_service_event(key, &event);
         self.wake_service(key);
         if let Some(good) = last_good {
             self.log_service_event(key, &format!("rolling back to deployment {}.", good.id));
-            let reason = format!("ECS deployment circuit breaker: rolling back to deploymentId {}.", good.id);
-            self.make_primary(key, Deployment { rollout: Rollout::InProgress, reason, ..good });
+            let reason = format!("ECS deployment {judge}: rolling back to deploymentId {}.", good.id);
+            // A rollback waits for no hook and no bake time.
+            let held_until = Some(Duration::ZERO);
+            self.make_primary(key, Deployment { rollout: Rollout::InProgress, reason, held_until, ..good });
         }
     }
 

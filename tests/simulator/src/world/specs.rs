@@ -16,6 +16,10 @@ pub struct GroupSpec {
     pub desired: u32,
     pub max: u32,
     pub slots: u32,
+    pub attributes: Tags,
+    pub load_balanced: bool,
+    pub retains_abandoned: bool,
+    pub deletion_protection: bool,
     pub protected: bool,
     pub unlabelled: bool,
     pub suspended: BTreeSet<String>,
@@ -34,6 +38,10 @@ impl Default for GroupSpec {
             desired: 0,
             max: 10,
             slots: 10,
+            attributes: Tags::new(),
+            load_balanced: false,
+            retains_abandoned: false,
+            deletion_protection: false,
             protected: false,
             unlabelled: false,
             suspended: BTreeSet::new(),
@@ -64,6 +72,26 @@ impl GroupSpec {
         Self { protected: true, ..self }
     }
 
+    /// An ECS attribute of every instance, for placement constraints.
+    pub fn attribute(mut self, name: &str, value: &str) -> Self {
+        self.attributes.insert(name.into(), value.into());
+        self
+    }
+
+    /// The group has a target group, and ELB health checks.
+    pub fn load_balanced(self) -> Self {
+        Self { load_balanced: true, ..self }
+    }
+
+    /// An instance is retained when one of the user's hooks times out.
+    pub fn retaining(self) -> Self {
+        Self { retains_abandoned: true, ..self }
+    }
+
+    pub fn deletion_protected(self) -> Self {
+        Self { deletion_protection: true, ..self }
+    }
+
     pub fn never_registering(self) -> Self {
         Self { cluster: None, ..self }
     }
@@ -85,7 +113,7 @@ impl GroupSpec {
     }
 
     pub fn warm_pool(self, min_size: u32, max_prepared: Option<u32>) -> Self {
-        Self { warm_pool: Some(WarmPool { min_size, max_prepared, deleting: false }), ..self }
+        Self { warm_pool: Some(WarmPool { min_size, max_prepared, ..WarmPool::default() }), ..self }
     }
 
     pub fn tag(mut self, key: &str, value: &str) -> Self {
@@ -147,6 +175,10 @@ pub struct ServiceSpec {
     pub minimum_percent: u32,
     pub maximum_percent: u32,
     pub task_stop: Option<Duration>,
+    pub task: TaskDefinition,
+    pub constraints: Constraints,
+    pub pacing: Pacing,
+    pub short_arn: bool,
     pub tags: Tags,
 }
 
@@ -164,6 +196,10 @@ impl Default for ServiceSpec {
             minimum_percent: 100,
             maximum_percent: 200,
             task_stop: None,
+            task: TaskDefinition::default(),
+            constraints: Constraints::default(),
+            pacing: Pacing::default(),
+            short_arn: false,
             tags: Tags::new(),
         }
     }
@@ -207,6 +243,51 @@ impl ServiceSpec {
 
     pub fn stop_time(self, time: Duration) -> Self {
         Self { task_stop: Some(time), ..self }
+    }
+
+    pub fn task_slots(mut self, slots: u32) -> Self {
+        self.task.slots = slots;
+        self
+    }
+
+    pub fn sized_by_containers(mut self) -> Self {
+        self.task.sized_by_containers = true;
+        self
+    }
+
+    pub fn network(mut self, network: Network) -> Self {
+        self.task.network = network;
+        self
+    }
+
+    /// A constraint of the service, such as `attribute:image == old`.
+    pub fn member_of(mut self, expression: &str) -> Self {
+        self.constraints.member_of.push(expression.into());
+        self
+    }
+
+    /// A constraint of the task definition.
+    pub fn task_member_of(mut self, expression: &str) -> Self {
+        self.task.member_of.push(expression.into());
+        self
+    }
+
+    pub fn distinct_instance(mut self) -> Self {
+        self.constraints.distinct_instance = true;
+        self
+    }
+
+    pub fn shift(self, shift: Shift, bake_minutes: u32) -> Self {
+        Self { pacing: Pacing { shift, bake_minutes, ..self.pacing }, ..self }
+    }
+
+    pub fn pause_hook(mut self) -> Self {
+        self.pacing.pause_hook = true;
+        self
+    }
+
+    pub fn short_arn(self) -> Self {
+        Self { short_arn: true, ..self }
     }
 
     pub fn tag(mut self, key: &str, value: &str) -> Self {

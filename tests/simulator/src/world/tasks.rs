@@ -1,4 +1,4 @@
-//! The life of one task: placement, start, shutdown.
+//! The life of one task: start and shutdown.
 
 use std::time::Duration;
 
@@ -8,40 +8,7 @@ use super::{Event, World};
 /// Stopped tasks stay visible for at least an hour (ECS API model).
 const STOPPED_TASK_MEMORY: Duration = Duration::from_secs(3600);
 
-/// No instance has a free slot.
-pub(super) struct NoRoom;
-
 impl World {
-    /// The emptiest instance for a provider, or for the EC2 launch type. Fargate needs none.
-    pub(super) fn find_room(
-        &mut self,
-        cluster: &str,
-        provider: Option<&str>,
-    ) -> Result<Option<String>, NoRoom> {
-        let open = &self.contents[cluster].open;
-        let emptiest_in = |pool: &str| open.get(pool).and_then(|instances| instances.first());
-        let found = match provider.map(|name| (name, &self.providers[name].kind)) {
-            None => {
-                let pools = open.values().filter_map(|instances| instances.first());
-                pools.filter(|(_, id)| self.instances[id].managed_by.is_none()).min()
-            }
-            Some((_, ProviderKind::Fargate)) => return Ok(None),
-            Some((_, ProviderKind::AutoScaling { group })) => emptiest_in(group),
-            Some((name, ProviderKind::ManagedInstances { .. })) => match emptiest_in(name) {
-                None => return Ok(Some(self.launch_managed_instance(cluster, name))),
-                found => found,
-            },
-        };
-        found.map(|(_, id)| Some(id.clone())).ok_or(NoRoom)
-    }
-
-    pub(super) fn launch_managed_instance(&mut self, cluster: &str, provider: &str) -> String {
-        let id = self.add_instance(None);
-        self.instances.edit(&id).managed_by = Some(provider.into());
-        self.register(&id, cluster);
-        id
-    }
-
     /// A pending standalone task, for the caller to adjust and pass to `insert_task`.
     pub(super) fn new_task(&mut self, cluster: &str, group: String, instance: Option<String>) -> Task {
         Task {
@@ -57,6 +24,11 @@ impl World {
             killed: false,
             stopped_at: None,
             stop_time: self.params.task_stop,
+            definition: String::new(),
+            slots: 1,
+            host_port: None,
+            protected_until: None,
+            runs_for: None,
             service: None,
             outgoing: false,
         }
@@ -64,12 +36,44 @@ impl World {
 
     pub(super) fn insert_task(&mut self, task: Task) {
         self.contents_mut(&task.cluster).tasks.insert(task.id);
-        self.count_in_roster(&task, 1);
+        self.count_by_status(&task, 1);
         self.tasks.insert(task.id, task.clone());
+        if let Some(service) = &task.service {
+            self.publish_counts(service);
+        }
+        self.move_in(&task);
+    }
+
+    /// Gives a `Provisioning` task its host.
+    pub(super) fn put_on_host(&mut self, id: TaskId, instance: String) {
+        self.count_as_live(&self.tasks[&id].clone(), -1);
+        self.change_task(id, |task| {
+            task.instance = Some(instance);
+            task.last_status = TaskStatus::Pending;
+        });
+        self.move_in(&self.tasks[&id].clone());
+        self.schedule(self.params.task_start, Event::TaskStarted(id));
+    }
+
+    fn move_in(&mut self, task: &Task) {
         if let Some(instance) = &task.instance {
             self.host_mut(instance).tasks.insert(task.id);
         }
-        self.count_as_live(&task, 1);
+        self.count_as_live(task, 1);
+        if let Some(time) = task.runs_for.filter(|_| task.last_status != TaskStatus::Provisioning) {
+            self.schedule(time, Event::TaskEnds(task.id));
+        }
+    }
+
+    fn count_by_status(&mut self, task: &Task, change: i64) {
+        self.count_in_roster(task, change);
+        let contents = self.contents_mut(&task.cluster);
+        match task.last_status {
+            TaskStatus::Pending => contents.pending_tasks += change,
+            TaskStatus::Provisioning if change > 0 => _ = contents.provisioning.insert(task.id),
+            TaskStatus::Provisioning => _ = contents.provisioning.remove(&task.id),
+            _ => {}
+        }
     }
 
     fn count_as_live(&mut self, task: &Task, change: i32) {
@@ -78,6 +82,7 @@ impl World {
         let Some(id) = task.instance.as_ref().filter(|_| !task.daemon) else { return };
         let host = self.host_mut(id);
         host.busy = host.busy.saturating_add_signed(change);
+        host.used = host.used.saturating_add_signed(change * task.slots as i32);
         let busy = host.busy;
         self.list_free_slots(id);
         match (change, busy) {
@@ -96,9 +101,9 @@ impl World {
     /// Every change to a task goes through here, so that its service's counts stay true.
     pub(super) fn change_task(&mut self, id: TaskId, change: impl FnOnce(&mut Task)) {
         let mut task = self.tasks[&id].clone();
-        self.count_in_roster(&task, -1);
+        self.count_by_status(&task, -1);
         change(&mut task);
-        self.count_in_roster(&task, 1);
+        self.count_by_status(&task, 1);
         if let Some(service) = &task.service {
             self.note_running_count(service);
             self.wake_service(service);
@@ -125,7 +130,7 @@ impl World {
     pub fn stop_task(&mut self, id: TaskId) {
         let Some(task) = self.tasks.get(&id).filter(|task| task.wanted) else { return };
         let reachable = task.instance.as_ref().is_none_or(|id| self.instances[id].agent_connected);
-        let time = if task.last_status == TaskStatus::Pending { Duration::ZERO } else { task.stop_time };
+        let time = if task.is_starting() { Duration::ZERO } else { task.stop_time };
         self.change_task(id, |task| {
             task.wanted = false;
             if reachable {

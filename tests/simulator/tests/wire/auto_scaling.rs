@@ -38,7 +38,8 @@ async fn only_a_request_with_stop_tasks_may_stop_tasks() {
     let allowed = sim.connector_for(&json!({ "ResourceProperties": { "OnDrainTimeout": "stoptasks" } }));
     for (via, expected) in [(allowed, 0), (client, 1)] {
         let task = sim.task(sim.with(|world| world.run_task(TaskSpec::new("web", "job"))));
-        ecs(&via, "StopTask", json!({ "task": task.arn_id() })).await.unwrap();
+        let arn = sim.params().ecs_arn("task", &format!("web/{}", task.arn_id()));
+        ecs(&via, "StopTask", json!({ "task": arn })).await.unwrap();
         assert_eq!(sim.violations().len(), expected);
     }
 }
