@@ -10,7 +10,7 @@ use tokio::sync::watch;
 use crate::api::wire::header;
 use crate::error::{ApiError, ApiResult};
 use crate::simulator::State;
-use crate::{Simulator, ViolationKind};
+use crate::{Simulator, ViolationKind, World};
 
 /// CloudFormation guide, "Custom resource response objects".
 const MAX_ANSWER_BYTES: usize = 4096;
@@ -58,7 +58,19 @@ pub(super) struct Slot {
     pub timeout: Duration,
     /// CloudFormation has moved on, by a cancellation or by a later request for the resource.
     pub superseded: bool,
+    /// A test sent the request by itself, and the stack's events don't show its end yet.
+    pub shown_in_progress: bool,
+    /// The sizes of each group when the request was sent.
+    pub sizes: BTreeMap<String, (u32, u32, u32)>,
     pub answers: watch::Sender<Vec<Answer>>,
+}
+
+impl Slot {
+    pub fn conclude(&mut self, world: &mut World, answer: &Answer) {
+        if std::mem::take(&mut self.shown_in_progress) && !self.superseded {
+            world.show_answer(&self.event, answer);
+        }
+    }
 }
 
 pub(crate) struct Inbox {
@@ -85,7 +97,7 @@ impl State {
     /// S3 accepts any body. CloudFormation judges it afterwards, and only the first one counts.
     pub(crate) fn receive_answer(&mut self, upload: &http::Request<Bytes>) -> ApiResult {
         let target = upload.uri().path_and_query().map_or("", |target| target.as_str());
-        let slot = self.inbox.slots.iter().rev().find(|slot| slot.target == target);
+        let slot = self.inbox.slots.iter_mut().rev().find(|slot| slot.target == target);
         // The older form of the URL signs the content type too (aws-sdk-js#557).
         let Some(slot) = slot.filter(|_| header(upload, "content-type").is_empty()) else {
             let detail = "an upload changed the signed URL or had a content type";
@@ -105,6 +117,10 @@ impl State {
         let counts = slot.answers.borrow().is_empty() && !slot.superseded && took <= slot.timeout;
         if counts && answer.succeeded() {
             self.world.note_success(&slot.event, &answer.physical_id);
+        }
+        if counts {
+            self.world.check_kept_groups(slot, &self.calls);
+            slot.conclude(&mut self.world, &answer);
         }
         slot.answers.send_modify(|answers| answers.push(answer));
         Ok(Value::Null)

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::template::Kind;
 use crate::world::model::*;
+use crate::world::service_key;
 use crate::{ServiceSpec, Simulator, World};
 
 /// The delete handler's timeout in the schema of `AWS::AutoScaling::AutoScalingGroup`.
@@ -11,8 +12,8 @@ const GROUP_TIMEOUT: Duration = Duration::from_secs(240 * 60);
 const SERVICE_TIMEOUT: Duration = Duration::from_secs(180 * 60);
 const CLUSTER_TIMEOUT: Duration = Duration::from_secs(10 * 60);
 
-/// Makes the resource, with the tags that say which stack did (cfn-roadmap#1222).
-pub(super) fn create(world: &mut World, kind: &Kind, stack_tags: Tags) -> Result<(), String> {
+/// Makes the resource, with the tags that say which stack did (cfn-roadmap#1222). Returns its physical id.
+pub(super) fn create(world: &mut World, kind: &Kind, stack_tags: Tags) -> Result<String, String> {
     let tags = match kind.clone() {
         Kind::Cluster(name) if world.live_cluster(&name).is_ok() => {
             return Err(format!("{name} already exists"));
@@ -27,19 +28,26 @@ pub(super) fn create(world: &mut World, kind: &Kind, stack_tags: Tags) -> Result
         Kind::Provider(spec) => {
             world.create_provider(spec.clone()).map(|()| &mut world.providers.edit(&spec.name).tags)
         }
-        Kind::Service(spec) => world
-            .create_service(spec.clone())
-            .map(|()| &mut world.service_mut(&spec.cluster, &spec.name).tags),
-        Kind::Custom { .. } | Kind::Failing => return Err("This resource always fails.".into()),
+        // A service gets no such tags (resource schema, cfn-roadmap#2062), and its id is its ARN.
+        Kind::Service(spec) => {
+            let arn = world.params.ecs_arn("service", &service_key(&spec.cluster, &spec.name));
+            return world.create_service(spec).map(|()| arn).map_err(|error| error.to_string());
+        }
+        Kind::Custom { .. } | Kind::Nested(_) | Kind::Failing => {
+            return Err("This resource always fails.".into());
+        }
     };
-    tags.map(|tags| tags.extend(stack_tags)).map_err(|error| error.to_string())
+    tags.map_err(|error| error.to_string())?.extend(stack_tags);
+    Ok(kind.name().unwrap_or_default().into())
 }
 
 /// Changes sizes, settings, the desired count or the strategy in place.
 pub(super) async fn update(simulator: &Simulator, old: &Kind, new: &Kind) -> Result<(), String> {
     match (old, new) {
         (Kind::Group(_), Kind::Group(spec)) => simulator.with(|world| {
-            world.group_mut(&spec.name).protects_new_instances = spec.protected;
+            let group = world.group_mut(&spec.name);
+            (group.protects_new_instances, group.deletion_protection) =
+                (spec.protected, spec.deletion_protection);
             world.resize_group(&spec.name, (spec.min, spec.desired, spec.max))
         }),
         (Kind::Provider(old), Kind::Provider(spec)) if old.group == spec.group => {
@@ -112,6 +120,9 @@ pub(super) async fn delete(simulator: &Simulator, kind: &Kind) -> Result<(), Str
         // It sets 0/0/0 and waits, so a protected instance hangs it (aws-cdk#18179).
         Kind::Group(spec) => {
             let name = &spec.name;
+            if simulator.with(|world| world.has_group(name) && world.group(name).deletion_protection) {
+                return Err(format!("Group {name} has deletion protection, and can't be deleted."));
+            }
             simulator.with(|world| empty_group(world, name));
             let emptied = wait(simulator, GROUP_TIMEOUT, |world| world.fleets[name].present.is_empty()).await;
             simulator.with(|world| match &emptied {
@@ -127,7 +138,7 @@ pub(super) async fn delete(simulator: &Simulator, kind: &Kind) -> Result<(), Str
             wait(simulator, SERVICE_TIMEOUT, |world| world.service(cluster, name).status == Status::Inactive)
                 .await
         }
-        Kind::Custom { .. } | Kind::Failing => Ok(()),
+        Kind::Custom { .. } | Kind::Nested(_) | Kind::Failing => Ok(()),
     }
 }
 

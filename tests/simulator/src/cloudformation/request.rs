@@ -126,7 +126,21 @@ impl Simulator {
     }
 
     /// Gives an event its `ResponseURL` and starts its timeout, but doesn't deliver it.
-    pub fn issue(&self, mut event: Value) -> SentRequest {
+    ///
+    /// If its stack is known, its resource is in progress until the answer comes.
+    pub fn issue(&self, event: Value) -> SentRequest {
+        self.with(|world| world.show_request(&event));
+        self.open_slot(event, true)
+    }
+
+    /// Sends a request of a stack operation, which writes the stack's events itself.
+    pub(super) fn send_for_stack(&self, request: Request) -> SentRequest {
+        let sent = self.open_slot(self.event(request), false);
+        sent.deliver();
+        sent
+    }
+
+    fn open_slot(&self, mut event: Value, shown_in_progress: bool) -> SentRequest {
         let State { world, inbox, .. } = &mut *self.lock();
         let key =
             ["StackId", "LogicalResourceId", "RequestId"].map(|field| event[field].as_str().unwrap_or(""));
@@ -152,7 +166,17 @@ impl Simulator {
         }
         world.note_request(&event);
         let answers = watch::Sender::new(Vec::new());
-        inbox.slots.push(Slot { event, target, sent_at: world.now, timeout, superseded: false, answers });
+        let sizes = world.all_groups().map(|group| (group.name.clone(), group.sizes())).collect();
+        inbox.slots.push(Slot {
+            event,
+            target,
+            sent_at: world.now,
+            timeout,
+            superseded: false,
+            shown_in_progress,
+            sizes,
+            answers,
+        });
         self.sent_request(inbox.slots.len() - 1, inbox.slots.last().expect("it was just added"))
     }
 
@@ -192,7 +216,10 @@ impl SentRequest {
                  for requestId [{}].",
                 self.event["RequestId"].as_str().unwrap_or_default()
             );
-            Answer::unusable(AnswerStatus::TimedOut, reason, self.timeout)
+            let answer = Answer::unusable(AnswerStatus::TimedOut, reason, self.timeout);
+            let State { world, inbox, .. } = &mut *self.simulator.lock();
+            inbox.slots[self.index].conclude(world, &answer);
+            answer
         })
     }
 

@@ -3,6 +3,9 @@ use simulator::*;
 
 use crate::client::*;
 
+mod policies;
+mod reads;
+
 /// A function whose physical id is the `Id` property. It fails the request type named in `Fail`.
 fn obedient() -> Simulator {
     let sim = Simulator::new(1);
@@ -116,6 +119,8 @@ async fn native_resources_are_tagged_and_deleted_in_dependency_order() {
     stack.create(&template).await.expect(StackStatus::CreateComplete);
     assert_eq!(sim.service("web", "api").running, 3);
     assert_eq!(sim.group("a-hosts").tags["aws:cloudformation:stack-id"], stack.id());
+    assert_eq!(sim.service("web", "api").tags, Tags::new());
+    assert_eq!(stack.physical_id("Service").unwrap(), sim.params().ecs_arn("service", "web/api"));
     let outcome = stack.delete().await.expect(StackStatus::DeleteComplete);
     let order: Vec<_> = outcome.events.iter().map(|event| event.logical_id.as_str()).collect();
     assert_eq!(order, ["Service", "Provider", "Group", "Cluster"]);
