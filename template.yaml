@@ -97,6 +97,7 @@ Resources:
             Action:
               - ecs:DescribeServices
               - ecs:DescribeTasks
+              - ecs:GetTaskProtection
               - ecs:ListServices
               - ecs:ListTasks
               - ecs:StopTask
@@ -166,6 +167,7 @@ Resources:
             Action:
               - autoscaling:CompleteLifecycleAction
               - autoscaling:DeleteWarmPool
+              - autoscaling:PutWarmPool
               - autoscaling:ResumeProcesses
               - autoscaling:SetInstanceProtection
               - autoscaling:SuspendProcesses
@@ -203,6 +205,30 @@ Resources:
               - batch:DescribeComputeEnvironments
               - ecs:ListClusters
             Resource: "*"
+
+          # Learn why a request was sent, and whether a group or cluster is about to be deleted.
+          # Any stack may use this function, so the policy can't name them.
+          - Sid: ReadStacks
+            Effect: Allow
+            Action:
+              - cloudformation:DescribeChangeSet
+              - cloudformation:DescribeStackEvents
+              - cloudformation:DescribeStacks
+              - cloudformation:GetTemplate
+              - cloudformation:ListStackResources
+            Resource: !Sub arn:${AWS::Partition}:cloudformation:${AWS::Region}:${AWS::AccountId}:stack/*
+
+          # Find the stack that declares a service, and the room that the service's tasks need.
+          # A lookup by physical id names no stack, and IAM has no resource for the second call.
+          - Sid: FindStacksAndReadTaskDefinitions
+            Effect: Allow
+            Action:
+              - cloudformation:DescribeStackResources
+              - ecs:DescribeTaskDefinition
+            Resource: "*"
+            Condition:
+              StringEquals:
+                aws:RequestedRegion: !Ref AWS::Region
 
           # Continue a drain that outlasts one invocation.
           - Sid: InvokeItself

@@ -1,4 +1,4 @@
-// Attaches an existing provider to an existing cluster. Destroying the stack drains the provider.
+// Attaches an existing provider to an existing cluster. Destroying the stack empties its group.
 //
 //   npx cdk deploy --app 'node build/examples/imported-cluster.js' -c cluster=NAME -c provider=NAME
 //
@@ -27,7 +27,7 @@ const cluster = Cluster.fromClusterArn(
 const providers = new ClusterCapacityProviders(stack, 'Providers', {
   cluster,
   capacityProviders: [context('provider')],
-  // If another stack made the provider's group, the default would only detach it.
+  // This stack doesn't delete the group, so the default would leave its instances running.
   onDelete: OnDelete.DRAIN,
   serviceTimeout: Duration.seconds(Number(context('serviceTimeout', '3600'))),
 });

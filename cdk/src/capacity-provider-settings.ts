@@ -63,6 +63,9 @@ export interface CapacityProviderSettingsProps extends CommonOptions {
 
 /** Tunes an existing provider in place. A setting that is removed returns to the value found. */
 export class CapacityProviderSettings extends Construct {
+  /** What the last Create or Update left undone. CloudFormation shows it only through an output. */
+  public readonly notes: string;
+
   /** The stack's function. Absent with `serviceToken`. */
   public readonly handler?: lambda.Function;
 
@@ -83,6 +86,7 @@ export class CapacityProviderSettings extends Construct {
       },
       policies: (stackFunction) => [stackFunction.tuningPolicy()],
     });
+    this.notes = resource.notes;
     this.handler = resource.handler;
     this.node.addValidation({ validate: () => settingsFaults(stack, props) });
   }

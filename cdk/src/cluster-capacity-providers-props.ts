@@ -34,6 +34,8 @@ export interface ClusterCapacityProvidersProps extends CommonOptions {
   /**
    * The cluster's default strategy, made of providers that this construct attaches.
    *
+   * A lone item with no weight gets weight 1.
+   *
    * @default - the cluster's default is left to others
    */
   readonly defaultCapacityProviderStrategy?: ecs.CapacityProviderStrategy[];
@@ -41,8 +43,7 @@ export interface ClusterCapacityProvidersProps extends CommonOptions {
   /**
    * What happens to a provider when it is removed, or the construct is.
    *
-   * @default - `DRAIN`; but `RETAIN` for what was adopted, and `DETACH` for a group that another
-   * stack made. With `HandOver.DONE`, always `DRAIN`.
+   * @default - `AUTO`, but `RETAIN` for what was adopted. With `HandOver.DONE`, always `AUTO`.
    */
   readonly onDelete?: OnDelete;
 

@@ -35,7 +35,8 @@ import { constructsInStageOf } from './private/tree';
 const RESOURCE_TYPE = 'Custom::ClusterCapacityProviders';
 
 /**
- * Attaches capacity providers to a cluster beside those of other stacks, and drains them on removal.
+ * Attaches capacity providers to a cluster beside those of other stacks, and drains them when their
+ * groups are deleted.
  *
  * Create it in the stack that declares the providers and their groups.
  */
@@ -45,6 +46,13 @@ export class ClusterCapacityProviders extends Construct {
 
   /** The cluster's ARN. It doesn't wait for the providers, so their hosts' role may use it. */
   public readonly clusterArn: string;
+
+  /**
+   * What the last Create or Update left undone. CloudFormation shows it only through an output.
+   *
+   * Absent at `HandOver.RETAIN`.
+   */
+  public readonly notes?: string;
 
   /** The stack's function. Absent with `serviceToken`, and at `HandOver.RETAIN`. */
   public readonly handler?: lambda.Function;
@@ -66,7 +74,11 @@ export class ClusterCapacityProviders extends Construct {
     if (props.enableFargateCapacityProviders) this.enableFargateCapacityProviders();
     this.noteEc2Capacity(props.capacityProviders ?? []);
     if (props.handOver) applyHandOver(this.target, props.handOver);
-    if (props.handOver !== HandOver.RETAIN) this.handler = this.createMainResource().handler;
+    if (props.handOver !== HandOver.RETAIN) {
+      const resource = this.createMainResource();
+      this.notes = resource.notes;
+      this.handler = resource.handler;
+    }
     if (props.cluster && !this.target.owned) {
       Annotations.of(this).addWarningV2(
         'cdk-cluster-capacity-providers:importedCluster',
@@ -144,7 +156,7 @@ export class ClusterCapacityProviders extends Construct {
         produce: () => renderStrategy(this.strategy()),
       }),
       Adopt: props.handOver === HandOver.ADOPT ? true : props.adopt,
-      OnDelete: props.onDelete ?? (props.handOver === HandOver.DONE ? OnDelete.DRAIN : undefined),
+      OnDelete: props.onDelete ?? (props.handOver === HandOver.DONE ? OnDelete.AUTO : undefined),
       DrainTimeout: props.drainTimeout?.toSeconds(),
       OnDrainTimeout: props.onDrainTimeout,
       MoveServices: props.moveServices,
@@ -178,6 +190,7 @@ export class ClusterCapacityProviders extends Construct {
       },
       policies: (stackFunction) => [
         stackFunction.drainingPolicy(),
+        stackFunction.stackLookupPolicy(),
         environment
           ? stackFunction.batchPolicy(environment)
           : stackFunction.clusterPolicy(this.target.cluster),

@@ -23,7 +23,7 @@ export interface CommonOptions {
   /**
    * How long CloudFormation waits for an answer, from 1 second to 4 hours.
    *
-   * AWS documents values up to one hour.
+   * One hour is the most that AWS documents, and that is supported.
    *
    * @default Duration.hours(1)
    */
@@ -32,7 +32,15 @@ export interface CommonOptions {
 
 /** What happens to a provider when the resource lets go of it. */
 export enum OnDelete {
-  /** Empty the provider's group, then detach the provider. */
+  /**
+   * Follow what CloudFormation is doing with the provider's group, also if it was adopted.
+   *
+   * Instances are terminated only if their group is being deleted. Hosts are drained if their group
+   * or cluster may be, or if no stack made the group and this stack is deleted or drops the
+   * provider. Otherwise the provider is only detached.
+   */
+  AUTO = 'Auto',
+  /** Drain and terminate the instances, even of a group that stays, then detach the provider. */
   DRAIN = 'Drain',
   /** Detach the provider and leave its instances alone. */
   DETACH = 'Detach',
@@ -58,6 +66,6 @@ export enum HandOver {
   RETAIN = 'Retain',
   /** Second deploy: the native association leaves the template, and its providers are adopted. */
   ADOPT = 'Adopt',
-  /** Third deploy and after: deleting the resource drains its providers. */
+  /** Third deploy and after: the adopted providers follow `OnDelete.AUTO`. */
   DONE = 'Done',
 }

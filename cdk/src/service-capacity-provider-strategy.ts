@@ -22,6 +22,8 @@ export interface ServiceCapacityProviderStrategyProps extends CommonOptions {
   /**
    * The strategy, made of providers that are attached to the cluster.
    *
+   * A lone item with no weight gets weight 1.
+   *
    * @default - the cluster's default strategy
    */
   readonly capacityProviderStrategy?: ecs.CapacityProviderStrategy[];
@@ -31,6 +33,9 @@ export interface ServiceCapacityProviderStrategyProps extends CommonOptions {
 export class ServiceCapacityProviderStrategy extends Construct {
   /** The service's cluster. */
   public readonly cluster: ecs.ICluster;
+
+  /** What the last Create or Update left undone. CloudFormation shows it only through an output. */
+  public readonly notes: string;
 
   /** The stack's function. Absent with `serviceToken`. */
   public readonly handler?: lambda.Function;
@@ -56,8 +61,12 @@ export class ServiceCapacityProviderStrategy extends Construct {
         CapacityProviderStrategy: renderStrategy(strategy),
         Adopt: props.adopt,
       },
-      policies: (stackFunction) => [stackFunction.clusterPolicy(cluster)],
+      policies: (stackFunction) => [
+        stackFunction.stackLookupPolicy(),
+        stackFunction.clusterPolicy(cluster),
+      ],
     });
+    this.notes = resource.notes;
     this.handler = resource.handler;
 
     this.node.addValidation({

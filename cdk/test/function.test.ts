@@ -1,4 +1,5 @@
 import {
+  ENV,
   OURS,
   Resource,
   assertDependsOn,
@@ -16,6 +17,7 @@ import * as path from 'node:path';
 import { describe, it } from 'node:test';
 import {
   CfnParameter,
+  NestedStack,
   Stack,
   Stage,
   Validations,
@@ -32,6 +34,8 @@ import { AwsSolutionsChecks } from 'cdk-nag';
 const INLINE = 'AWS::IAM::Policy';
 const MANAGED = 'AWS::IAM::ManagedPolicy';
 const ECS = 'arn:aws:ecs:us-east-1:123456789012';
+
+const STACKS = 'arn:aws:cloudformation:us-east-1:123456789012:stack';
 
 const CONSTRUCTS = {
   Providers: (stack: Stack, serviceToken?: string) =>
@@ -82,7 +86,22 @@ function grants(all: Record<string, Resource>): Record<string, unknown[] | undef
   return found;
 }
 
+/** The ARN patterns of a root stack and its nested stacks. */
+function deployment(rootName: object): object[] {
+  return ['/*', '-*/*'].map((end) => ({ 'Fn::Join': ['', [`${STACKS}/`, rootName, end]] }));
+}
+
 describe('the function', () => {
+  for (const [name, add] of Object.entries(CONSTRUCTS)) {
+    it(`gives its notes to ${name}`, () => {
+      const stack = newStack();
+      const construct = add(stack);
+      assert.deepEqual(stack.resolve(construct.notes), {
+        'Fn::GetAtt': [logicalId(construct), 'Notes'],
+      });
+    });
+  }
+
   it('is one for the stack, under a logical id that must never change', () => {
     const stack = stackWithAll();
     const id = 'ClusterCapacityProvidersFunctionHandler583E6067';
@@ -160,6 +179,8 @@ describe('the role', () => {
     const group =
       'arn:aws:autoscaling:us-east-1:123456789012:autoScalingGroup:*:autoScalingGroupName/*';
     const inCluster = { ArnLike: { 'ecs:cluster': [cluster] } };
+    const inRegion = { StringEquals: { 'aws:RequestedRegion': 'us-east-1' } };
+    const ownStack = { Ref: 'AWS::StackId' };
     const ourKeys = {
       'ForAllValues:StringLike': { 'aws:TagKeys': ['capacity-providers:*'] },
       Null: { 'aws:TagKeys': 'false' },
@@ -170,7 +191,15 @@ describe('the role', () => {
     const expected: [string, string, ...unknown[]][] = [
       ['logs', 'CreateLogStream PutLogEvents', arnOf('AWS::Logs::LogGroup')],
       ['lambda', 'InvokeFunction', arnOf('AWS::Lambda::Function')],
+      ['cloudformation', 'DescribeStacks', ownStack, `${STACKS}/*/*`],
+      ['cloudformation', 'DescribeStackResources', ownStack, ['*', inRegion]],
+      [
+        'cloudformation',
+        'DescribeChangeSet DescribeStackEvents GetTemplate ListStackResources',
+        deployment({ Ref: 'AWS::StackName' }),
+      ],
       ['ecs', 'DescribeCapacityProviders ListClusters', '*'],
+      ['ecs', 'DescribeTaskDefinition', ['*', inRegion]],
       [
         'ecs',
         'ListContainerInstances DescribeContainerInstances',
@@ -180,7 +209,7 @@ describe('the role', () => {
       ['ecs', 'ListServices ListTasks', ['*', inCluster]],
       [
         'ecs',
-        'DescribeServices UpdateService DescribeTasks StopTask UpdateContainerInstancesState',
+        'DescribeServices UpdateService DescribeTasks GetTaskProtection StopTask UpdateContainerInstancesState',
         [[`${ECS}:container-instance/*`, `${ECS}:service/*`, `${ECS}:task/*`], inCluster],
       ],
       [
@@ -199,7 +228,7 @@ describe('the role', () => {
       ],
       [
         'autoscaling',
-        'TerminateInstanceInAutoScalingGroup CompleteLifecycleAction DeleteWarmPool',
+        'TerminateInstanceInAutoScalingGroup CompleteLifecycleAction DeleteWarmPool PutWarmPool',
         [group, tagged('sizes')],
       ],
     ];
@@ -259,6 +288,49 @@ describe('the role', () => {
       ),
       [],
     );
+  });
+
+  it('reads no other stack in a stack that only tunes', () => {
+    const stack = newStack();
+    CONSTRUCTS.Settings(stack);
+    const reads = Object.entries(grants(policies(stack))).filter(([action]) =>
+      action.startsWith('cloudformation:'),
+    );
+    assert.deepEqual(Object.fromEntries(reads), {
+      'cloudformation:DescribeStackResources': [{ Ref: 'AWS::StackId' }],
+      'cloudformation:DescribeStacks': [{ Ref: 'AWS::StackId' }],
+    });
+  });
+
+  it('reads no template or task definition in a stack that only sets a strategy', () => {
+    const stack = newStack();
+    CONSTRUCTS.Strategy(stack);
+    assert.deepEqual(
+      Object.keys(grants(policies(stack)))
+        .filter((action) => /cloudformation|TaskDefinition/.test(action))
+        .sort(),
+      ['cloudformation:DescribeStackResources', 'cloudformation:DescribeStacks'],
+    );
+  });
+
+  it("reads the templates of its root's deployment from a nested stack", () => {
+    const root = newStack();
+    const nested = new NestedStack(root, 'Nested');
+    CONSTRUCTS.Providers(nested);
+    const passed = only(root, 'AWS::CloudFormation::Stack').Properties.Parameters as object;
+    const [[parameter, value]] = Object.entries(passed) as [string, unknown][];
+    assert.deepEqual(value, { Ref: 'AWS::StackName' });
+    assert.deepEqual(grants(policies(nested))['cloudformation:GetTemplate'], [
+      deployment({ Ref: parameter }),
+    ]);
+  });
+
+  it('reads nested stacks whose names hold only the start of a long root name', () => {
+    const stack = new Stack(Stage.of(newStack()), 'Long', { env: ENV, stackName: 'a'.repeat(100) });
+    CONSTRUCTS.Providers(stack);
+    assert.deepEqual(grants(policies(stack))['cloudformation:GetTemplate'], [
+      [...deployment({ Ref: 'AWS::StackName' }), `${STACKS}/${'a'.repeat(32)}*/*`],
+    ]);
   });
 
   it('gets a new policy, not a changed one, when another cluster is named', () => {

@@ -145,10 +145,10 @@ describe('the hand-over', () => {
     });
   }
 
-  it('drains, and adopts nothing more, at DONE', () => {
+  it('sets OnDelete to Auto, and adopts nothing more, at DONE', () => {
     const stack = stockApp({ handOver: HandOver.DONE });
     const { Adopt, OnDelete: onDelete } = only(stack, OURS).Properties;
-    assert.deepEqual([Adopt, onDelete], [undefined, 'Drain']);
+    assert.deepEqual([Adopt, onDelete], [undefined, 'Auto']);
     assert.deepEqual(resources(stack, NATIVE), {});
     assert.deepEqual(
       Object.keys(resources(stack, OURS)),
@@ -214,6 +214,11 @@ describe('the hand-over', () => {
     [
       'draining at ADOPT',
       { handOver: HandOver.ADOPT, onDelete: OnDelete.DRAIN },
+      /Leave out adopt and onDelete/,
+    ],
+    [
+      'AUTO at ADOPT',
+      { handOver: HandOver.ADOPT, onDelete: OnDelete.AUTO },
       /Leave out adopt and onDelete/,
     ],
     [

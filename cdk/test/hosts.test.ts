@@ -14,7 +14,13 @@ import {
 } from './support';
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
-import { aws_autoscaling as autoscaling, aws_ec2 as ec2, aws_ecs as ecs } from 'aws-cdk-lib';
+import {
+  NestedStack,
+  aws_autoscaling as autoscaling,
+  aws_ec2 as ec2,
+  aws_ecs as ecs,
+} from 'aws-cdk-lib';
+import { Annotations, Match } from 'aws-cdk-lib/assertions';
 import { ClusterCapacityProviders } from 'cdk-cluster-capacity-providers';
 
 interface System {
@@ -135,4 +141,13 @@ describe('host set-up', () => {
       assertWarns(stack, 'Hosts/Group is in another stack, so by default it is not drained');
     });
   }
+
+  it("does not warn about a nested stack's group, which is drained", () => {
+    const stack = newStack();
+    const hosts = new NestedStack(stack, 'Hosts');
+    new ClusterCapacityProviders(stack, 'Providers', {
+      cluster: importedCluster(stack),
+    }).addAsgCapacityProvider(asgProvider(hosts, importedCluster(hosts).vpc));
+    Annotations.fromStack(stack).hasNoWarning('*', Match.stringLikeRegexp('in another stack'));
+  });
 });

@@ -6,6 +6,9 @@ from typing import Any
 
 Context = dict[str, list[str]]
 
+# These stand in a policy for what differs between the scenarios' stacks.
+STACK_ID, ROOT_NAME = "<stack id>", "<root stack name>"
+
 
 @dataclass(frozen=True)
 class Check:
@@ -14,9 +17,16 @@ class Check:
     scenario: str
     cluster: str
     resource_type: str
+    stack_id: str
     action: str
     resource: str
     context: Context
+
+    def deployed(self, pattern: str) -> str:
+        """The pattern, in a policy that was deployed with the stack that sent the request."""
+        # No scenario's root stack has a hyphen in its name, and a nested stack's starts with it.
+        root_name = self.stack_id.split("/")[1].split("-")[0]
+        return pattern.replace(STACK_ID, self.stack_id).replace(ROOT_NAME, root_name)
 
 
 @dataclass(frozen=True)
@@ -38,7 +48,7 @@ class Statement:
         # Actions are compared whole, so a wildcard among them shows up as unused.
         return (
             check.action in self.actions
-            and any(arn_matches(pattern, check.resource) for pattern in self.resources)
+            and any(arn_matches(check.deployed(it), check.resource) for it in self.resources)
             and all(
                 holds(operator, as_list(wanted), check.context.get(key, []))
                 for operator, keys in self.conditions.items()

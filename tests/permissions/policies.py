@@ -6,7 +6,7 @@ from pathlib import Path
 from string import Template as Text
 from typing import Any
 
-from iam import Statement
+from iam import ROOT_NAME, STACK_ID, Statement
 from ruamel.yaml import YAML
 from ruamel.yaml.comments import TaggedScalar
 
@@ -24,6 +24,8 @@ PARAMETERS = {
     "AWS::Partition": "aws",
     "AWS::Region": REGION,
     "AWS::AccountId": ACCOUNT,
+    "AWS::StackId": STACK_ID,
+    "AWS::StackName": ROOT_NAME,
     "Clusters": ["web", "jobs_Batch_*", "AWSBatch-jobs-*"],
 }
 
@@ -52,6 +54,16 @@ def statements(template: Template) -> list[Statement]:
         if resource["Type"] in ("AWS::IAM::Policy", "AWS::IAM::ManagedPolicy")
         for fields in resource["Properties"]["PolicyDocument"]["Statement"]
     ]
+
+
+def policy_sizes(template: Template, resource_type: str) -> list[int]:
+    """As IAM counts them, without white space."""
+    documents = [
+        resolve(resource["Properties"]["PolicyDocument"], template)
+        for resource in template["Resources"].values()
+        if resource["Type"] == resource_type
+    ]
+    return [len(json.dumps(document, separators=(",", ":"))) for document in documents]
 
 
 def long_form(node: Any) -> Any:

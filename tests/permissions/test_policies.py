@@ -7,6 +7,7 @@ import json
 import os
 import subprocess
 from dataclasses import asdict, replace
+from typing import Any
 
 import policies
 import pytest
@@ -17,6 +18,9 @@ from policies import REGION, ROOT, Template
 LOGGING = {"logs:CreateLogStream", "logs:PutLogEvents"}
 SEARCH = {"ecs:ListContainerInstances", "ecs:DescribeContainerInstances"}
 GROUP_TAGGING = {"autoscaling:CreateOrUpdateTags", "autoscaling:DeleteTags"}
+STACK_LOOKUP = {"cloudformation:DescribeStacks", "cloudformation:DescribeStackResources"}
+# IAM's limits: on all of a role's inline policies together, and on each managed policy.
+MAX_INLINE_CHARACTERS, MAX_MANAGED_CHARACTERS = 10_240, 6_144
 
 
 @pytest.fixture(scope="module")
@@ -56,6 +60,21 @@ def rewritten(check: Check, old: str, new: str) -> Check:
     return Check(**json.loads(json.dumps(asdict(check)).replace(old, new)))
 
 
+def depended_on(template: Template, resource: dict[str, Any]) -> list[Statement]:
+    return [it for it in policies.statements(template) if it.policy in resource["DependsOn"]]
+
+
+def smallest_roles(
+    template: Template, checks: list[Check]
+) -> list[tuple[list[Statement], list[Check]]]:
+    """The statements and calls of each construct alone in a stack, or all of SAM's one role."""
+    return [
+        (depended_on(template, it), [c for c in checks if c.resource_type == it["Type"]])
+        for it in template["Resources"].values()
+        if it["Type"].startswith("Custom::")
+    ] or [(policies.statements(template), checks)]
+
+
 def assert_all_allowed(policy: list[Statement], checks: list[Check]) -> None:
     assert checks
     assert [check for check in checks if not is_allowed(policy, check)] == []
@@ -71,12 +90,18 @@ def test_every_call_is_allowed(policy: list[Statement], checks: list[Check]) -> 
 
 
 def test_every_action_of_every_statement_is_needed(
-    policy: list[Statement], checks: list[Check]
+    template: Template, policy: list[Statement], checks: list[Check]
 ) -> None:
+    roles = smallest_roles(template, checks)
     unused = []
     for statement in policy:
-        others = [other for other in policy if other is not statement]
-        needed = {it.action for it in checks if statement.allows(it) and not is_allowed(others, it)}
+        needed = set()
+        for role, calls in roles:
+            others = role.copy()
+            if statement in others:
+                others.remove(statement)
+                allowed = filter(statement.allows, calls)
+                needed |= {call.action for call in allowed if not is_allowed(others, call)}
         unused += [(statement.policy, action) for action in {*statement.actions} - needed - LOGGING]
     assert unused == []
 
@@ -92,9 +117,7 @@ def test_a_construct_needs_only_the_policies_that_it_depends_on(
 ) -> None:
     resources = templates["cdk"]["Resources"]
     (resource,) = (it for logical_id, it in resources.items() if logical_id.startswith(construct))
-    policy = [
-        it for it in policies.statements(templates["cdk"]) if it.policy in resource["DependsOn"]
-    ]
+    policy = depended_on(templates["cdk"], resource)
     own = [it for it in checks if it.resource_type == resource["Type"] and it.cluster == "web"]
     assert_all_allowed(policy, [check for check in own if check.scenario != "batch"])
 
@@ -103,7 +126,8 @@ def test_a_construct_needs_only_the_policies_that_it_depends_on(
 def test_another_cluster_can_only_be_searched_for_instances(
     other: str, policy: list[Statement], checks: list[Check]
 ) -> None:
-    in_web = [it for it in checks if "/web" in it.resource or "ecs:cluster" in it.context]
+    in_ecs = [check for check in checks if check.action.startswith("ecs:")]
+    in_web = [it for it in in_ecs if "/web" in it.resource or "ecs:cluster" in it.context]
     moved = [rewritten(check, "/web", f"/{other}") for check in in_web if check.cluster == "web"]
     assert {check.action for check in moved if is_allowed(policy, check)} == SEARCH
 
@@ -111,6 +135,33 @@ def test_another_cluster_can_only_be_searched_for_instances(
 def test_nothing_changes_in_another_region(policy: list[Statement], checks: list[Check]) -> None:
     writes = [it for it in checks if not it.action.split(":")[1].startswith(("Describe", "List"))]
     assert_all_denied(policy, [rewritten(check, REGION, "eu-west-1") for check in writes])
+
+
+def test_no_stack_or_task_definition_is_read_in_another_region(
+    policy: list[Statement], checks: list[Check]
+) -> None:
+    revealing = ("cloudformation:", "ecs:DescribeTaskDefinition")
+    reads = [check for check in checks if check.action.startswith(revealing)]
+    moved = [replace(rewritten(it, REGION, "eu-west-1"), stack_id=it.stack_id) for it in reads]
+    assert_all_denied(policy, moved)
+
+
+def test_a_construct_can_only_look_up_the_stacks_of_another_deployment(
+    templates: dict[str, Template], checks: list[Check]
+) -> None:
+    policy = policies.statements(templates["cdk"])
+    reads = [check for check in checks if check.action.startswith("cloudformation:")]
+    moved = [replace(it, resource=it.resource.replace(":stack/", ":stack/other")) for it in reads]
+    assert {check.action for check in moved if is_allowed(policy, check)} == STACK_LOOKUP
+
+
+def test_the_policies_fit_in_iam_with_30_cluster_names(
+    template: Template, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    monkeypatch.setitem(policies.PARAMETERS, "Clusters", [f"{n:020}" for n in range(30)])
+    assert 0 < sum(policies.policy_sizes(template, "AWS::IAM::Policy")) <= MAX_INLINE_CHARACTERS
+    managed = policies.policy_sizes(template, "AWS::IAM::ManagedPolicy")
+    assert [size for size in managed if size > MAX_MANAGED_CHARACTERS] == []
 
 
 @pytest.mark.parametrize("keys", [["team"], ["capacity-providers:sizes", "team"], []])

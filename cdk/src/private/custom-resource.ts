@@ -36,6 +36,10 @@ export class CustomResource extends CfnResource {
       this.node.addDependency(stackFunction.basePolicy, ...props.policies(stackFunction));
     }
   }
+
+  public get notes(): string {
+    return this.getAtt('Notes').toString();
+  }
 }
 
 export function commonFaults(stack: Stack, options: CommonOptions): string[] {

@@ -1,6 +1,5 @@
 import {
   Annotations,
-  Stack,
   aws_autoscaling as autoscaling,
   aws_ec2 as ec2,
   aws_ecs as ecs,
@@ -58,10 +57,10 @@ function checkPlacement(
   { scope, owned }: TargetCluster,
   group: autoscaling.AutoScalingGroup,
 ): void {
-  if (group.stack === Stack.of(scope)) return;
   const stack = topLevelStackOf(scope);
+  if (topLevelStackOf(group) === stack) return;
   const mend = `Create the provider and the construct in the group's stack, ${group.stack.node.path}.`;
-  if (owned && topLevelStackOf(owned) === stack && topLevelStackOf(group) !== stack) {
+  if (owned && topLevelStackOf(owned) === stack) {
     throw new Error(
       `${scope.node.path}: the cluster's stack and the group's would depend on each other. ${mend}`,
     );

@@ -15,7 +15,7 @@ const HAND_OVER_STEPS = [
     'they are, and hand over in three deploys:',
   '  1. handOver: HandOver.RETAIN keeps the providers attached when the native resource goes.',
   '  2. handOver: HandOver.ADOPT removes the native resource and adopts its providers.',
-  '  3. handOver: HandOver.DONE turns on draining.',
+  '  3. handOver: HandOver.DONE drains the providers when their groups are deleted.',
 ].join('\n');
 
 /**

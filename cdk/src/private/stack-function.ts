@@ -79,6 +79,7 @@ export class StackFunction extends Construct {
           actions: ['lambda:InvokeFunction'],
           resources: [this.handler.functionArn],
         }),
+        ...statements.ownStackStatements(),
         ...statements.providerStatements(stack),
       ],
     );
@@ -88,8 +89,19 @@ export class StackFunction extends Construct {
     return this.inlinePolicy(
       'Draining',
       'Cleanup must reach replaced groups, so writes are limited by tag. Reads cover every ' +
-        'cluster, to find instances that serve another one.',
-      statements.drainingStatements(this.stack),
+        'cluster, to find instances that serve another one. Nested stacks have generated names.',
+      [
+        ...statements.drainingStatements(this.stack),
+        ...statements.deploymentStatements(this.stack),
+      ],
+    );
+  }
+
+  public stackLookupPolicy(): IConstruct {
+    return this.inlinePolicy(
+      'StackLookup',
+      'Any stack may declare a service, group or cluster, and a lookup by physical id names none.',
+      statements.stackLookupStatements(this.stack),
     );
   }
 

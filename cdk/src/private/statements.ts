@@ -1,6 +1,10 @@
-import { ArnFormat, Stack, aws_iam as iam } from 'aws-cdk-lib';
+import { ArnFormat, Aws, ScopedAws, Stack, aws_iam as iam } from 'aws-cdk-lib';
+import { topLevelStackOf } from './tree';
 
 const TAG_PREFIX = 'capacity-providers:';
+
+// CloudFormation shortens a long stack name when it names a nested stack after it.
+const SURELY_KEPT_NAME_LENGTH = 32;
 
 // `ForAllValues` alone is also true of a request that names no keys.
 const ONLY_OUR_TAG_KEYS = {
@@ -14,6 +18,65 @@ function onlyIfTagged(key: string): Record<string, unknown> {
 
 function ecsArn(stack: Stack, resource: string, resourceName = '*'): string {
   return stack.formatArn({ service: 'ecs', resource, resourceName });
+}
+
+function stackArn(stack: Stack, namePattern: string): string {
+  return stack.formatArn({
+    service: 'cloudformation',
+    resource: 'stack',
+    resourceName: `${namePattern}/*`,
+  });
+}
+
+function onlyInRegion(stack: Stack): Record<string, unknown> {
+  return { StringEquals: { 'aws:RequestedRegion': stack.region } };
+}
+
+/** Every resource type checks that its stack is waiting for the request. */
+export function ownStackStatements(): iam.PolicyStatement[] {
+  return [
+    new iam.PolicyStatement({
+      actions: ['cloudformation:DescribeStackResources', 'cloudformation:DescribeStacks'],
+      resources: [Aws.STACK_ID],
+    }),
+  ];
+}
+
+/** Any stack may declare a service, a group or a cluster. */
+export function stackLookupStatements(stack: Stack): iam.PolicyStatement[] {
+  return [
+    // A lookup by physical id names no stack.
+    new iam.PolicyStatement({
+      actions: ['cloudformation:DescribeStackResources'],
+      resources: ['*'],
+      conditions: onlyInRegion(stack),
+    }),
+    new iam.PolicyStatement({
+      actions: ['cloudformation:DescribeStacks'],
+      resources: [stackArn(stack, '*')],
+    }),
+  ];
+}
+
+/** Templates are read only in the root stack and its nested stacks, whose names start with its. */
+export function deploymentStatements(stack: Stack): iam.PolicyStatement[] {
+  const root = topLevelStackOf(stack);
+  const deployedName = new ScopedAws(root).stackName;
+  const names = [deployedName, `${deployedName}-*`];
+  if (root.stackName.length > SURELY_KEPT_NAME_LENGTH) {
+    names.push(`${root.stackName.slice(0, SURELY_KEPT_NAME_LENGTH)}*`);
+  }
+  return [
+    new iam.PolicyStatement({
+      actions: [
+        'cloudformation:DescribeChangeSet',
+        'cloudformation:DescribeStackEvents',
+        'cloudformation:GetTemplate',
+        'cloudformation:ListStackResources',
+      ],
+      resources: names.map((name) => stackArn(stack, name)),
+    }),
+  ];
 }
 
 /** What every resource type needs: to read providers and to keep claims on them. */
@@ -56,6 +119,12 @@ export function drainingStatements(stack: Stack): iam.PolicyStatement[] {
       ],
       resources: ['*'],
     }),
+    // It has none for this either, which tells how much room a displaced service needs.
+    new iam.PolicyStatement({
+      actions: ['ecs:DescribeTaskDefinition'],
+      resources: ['*'],
+      conditions: onlyInRegion(stack),
+    }),
     // An instance that serves another cluster is left running, so every cluster is searched.
     new iam.PolicyStatement({
       actions: ['ecs:ListContainerInstances', 'ecs:DescribeContainerInstances'],
@@ -70,6 +139,7 @@ export function drainingStatements(stack: Stack): iam.PolicyStatement[] {
       actions: [
         'autoscaling:CompleteLifecycleAction',
         'autoscaling:DeleteWarmPool',
+        'autoscaling:PutWarmPool',
         'autoscaling:ResumeProcesses',
         'autoscaling:SetInstanceProtection',
         'autoscaling:SuspendProcesses',
@@ -105,6 +175,7 @@ export function clusterStatements(stack: Stack, namePatterns: string[]): iam.Pol
       actions: [
         'ecs:DescribeServices',
         'ecs:DescribeTasks',
+        'ecs:GetTaskProtection',
         'ecs:StopTask',
         'ecs:UpdateContainerInstancesState',
         'ecs:UpdateService',

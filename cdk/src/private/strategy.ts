@@ -46,7 +46,7 @@ export function strategyFaults(stack: Stack, property: string, strategy: Strateg
   return faults;
 }
 
-/** An omitted weight is 0, but a lone item has nothing to be weighed against and needs none. */
+/** An omitted weight is 0, except in a lone item, to which the function gives weight 1. */
 function weighsNothing(strategy: Strategy): boolean {
   if (strategy.length === 1) return strategy[0].weight === 0;
   return strategy.length > 1 && strategy.every((item) => (item.weight ?? 0) === 0);
