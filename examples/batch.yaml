@@ -5,6 +5,9 @@
 #
 # The cluster's name isn't known beforehand, so the function's Clusters parameter needs a wildcard
 # that matches it, such as *Batch*.
+#
+# Batch jobs don't drive managed scaling: a job waits in its queue until a host has room, so ECS
+# never sees the demand. Set Hosts to as many as the jobs need.
 AWSTemplateFormatVersion: "2010-09-09"
 Description: An unmanaged Batch compute environment with an Auto Scaling capacity provider.
 
@@ -16,6 +19,11 @@ Parameters:
   Subnets:
     Type: List<AWS::EC2::Subnet::Id>
     Description: Subnets from which the hosts can reach ECS.
+  Hosts:
+    Type: Number
+    Description: How many hosts run.
+    Default: 1
+    MinValue: 0
   InstanceType:
     Type: String
     Default: t3.small
@@ -88,8 +96,8 @@ Resources:
   Group:
     Type: AWS::AutoScaling::AutoScalingGroup
     Properties:
-      MinSize: "1"
-      MaxSize: "4"
+      MinSize: !Ref Hosts
+      MaxSize: !Ref Hosts
       NewInstancesProtectedFromScaleIn: true
       VPCZoneIdentifier: !Ref Subnets
       LaunchTemplate:

@@ -88,7 +88,9 @@ Resources:
     Properties:
       # A new name is what makes CloudFormation replace the group.
       AutoScalingGroupName: !Sub hosts-${AWS::StackName}-${FleetVersion}
-      MinSize: "2"
+      # A host that registers before its provider exists may not be tied to it, so AWS advises
+      # starting empty. Managed scaling launches hosts when the service asks for them.
+      MinSize: "0"
       MaxSize: "4"
       NewInstancesProtectedFromScaleIn: true
       VPCZoneIdentifier: [!Ref Subnet]

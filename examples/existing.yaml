@@ -40,7 +40,8 @@ Resources:
       CapacityProviders: [!Ref Provider]
       # Without this, a provider that is already attached fails the Create.
       Adopt: true
-      # Without this, a provider that wasn't attached yet has its group emptied on Delete.
+      # Without this, Delete detaches a provider that wasn't attached yet, and drains its hosts if
+      # no stack made their group.
       OnDelete: Retain
 
   Settings:

@@ -6,7 +6,8 @@
 #           that `aws cloudformation get-template` shows them before you go on.
 #   Adopt   The native resource leaves (its event must read DELETE_SKIPPED), and ours takes over the
 #           same list and strategy. Deleting ours, as a rollback would, leaves them in place.
-#   Drain   Deleting ours now empties the groups and detaches.
+#   Auto    Ours now treats the providers as if it had attached them. It empties a group that
+#           CloudFormation is deleting, and terminates no instance of a group that stays.
 #
 # Never skip Retain: deleting the native resource empties the cluster's list. At Adopt, point your
 # services' DependsOn at Providers. Afterwards, remove the native resource and the stages.
@@ -20,7 +21,7 @@ Parameters:
     Default: capacity-providers
   Stage:
     Type: String
-    AllowedValues: [Retain, Adopt, Drain]
+    AllowedValues: [Retain, Adopt, Auto]
   Cluster:
     Type: String
     Description: Stands for your template's cluster.
@@ -31,7 +32,7 @@ Parameters:
 Conditions:
   IsNative: !Equals [!Ref Stage, Retain]
   IsHandedOver: !Not [!Condition IsNative]
-  Drains: !Equals [!Ref Stage, Drain]
+  IsDone: !Equals [!Ref Stage, Auto]
 
 Resources:
   NativeAssociation:
@@ -58,4 +59,4 @@ Resources:
         - CapacityProvider: !Ref Provider
           Weight: 1
       Adopt: true
-      OnDelete: !If [Drains, Drain, Retain]
+      OnDelete: !If [IsDone, Auto, Retain]
