@@ -8,7 +8,7 @@ import sys
 import zipfile
 from pathlib import Path
 
-MAX_ZIP_BYTES = 4_000_000
+MAX_ZIP_BYTES = 5_000_000
 LAMBDA_GLIBC = (2, 34)  # What provided.al2023 has.
 
 # The class that Rust gives its exceptions. A `panic = "abort"` build has no code that throws one.
