@@ -88,7 +88,7 @@ Resources:
                 Action: sqs:SendMessage
                 Resource: !GetAtt Requests.Arn
 
-  # Like the function's role, it has no iam:PassRole.
+  # Like the function's role, it has neither ec2:RunInstances nor iam:PassRole.
   ResizeRole:
     Type: AWS::IAM::Role
     Properties:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from boto3 import Session
 from botocore.exceptions import ClientError
 
-from aws_stack import Stack, Template, wait_until
+from aws_stack import Stack, Template, receive_all, wait_until
 
 if TYPE_CHECKING:
     from mypy_boto3_autoscaling.type_defs import AutoScalingGroupTypeDef
@@ -81,6 +81,21 @@ class Fleet:
             capacityProviders=providers,
             defaultCapacityProviderStrategy=default,
         )
+
+    def obstacle_to_detaching(self) -> str:
+        """Tries to detach every provider, and puts them back. Empty if nothing was in the way."""
+        providers, default = self.attached(), self.cluster()["defaultCapacityProviderStrategy"]
+        try:
+            self.put([], [])
+        except ClientError as error:
+            if error.response["Error"]["Code"] != "ResourceInUseException":
+                raise
+            return str(error)
+        self.wait_until_settled()
+        left = self.attached()
+        self.put(providers, default)
+        self.wait_until_settled()
+        return f"{left} stayed" if left else ""
 
     def scale(self, settings: ManagedScalingTypeDef) -> None:
         self.wait_until_settled()
@@ -171,33 +186,23 @@ def idle_instances_block_detach(fleet: Fleet) -> Finding:
     wait_until(
         "an instance to register", lambda: fleet.cluster()["registeredContainerInstancesCount"] > 0
     )
-    providers, default = fleet.attached(), fleet.cluster()["defaultCapacityProviderStrategy"]
-    try:
-        fleet.put([], [])
-    except ClientError as error:
-        if error.response["Error"]["Code"] != "ResourceInUseException":
-            raise
-        return Finding(question, f"yes: {error}", design_holds=False)
-    fleet.wait_until_settled()
-    left = fleet.attached()
-    fleet.put(providers, default)
-    fleet.wait_until_settled()
-    return Finding(question, f"yes: {left} stayed" if left else "no", design_holds=not left)
+    obstacle = fleet.obstacle_to_detaching()
+    return Finding(question, f"yes: {obstacle}" if obstacle else "no", design_holds=not obstacle)
 
 
-def cluster_update_strips(fleet: Fleet, update_cluster: Callable[[], None]) -> list[Finding]:
+def native_updates_strip(fleet: Fleet, update_both: Callable[[], None]) -> list[Finding]:
     providers = fleet.attached()
-    fleet.ecs.tag_resource(
-        resourceArn=fleet.cluster()["clusterArn"], tags=[{"key": TAG_KEY, "value": "foreign"}]
-    )
-    update_cluster()
+    for arn in (fleet.cluster()["clusterArn"], fleet.provider()["capacityProviderArn"]):
+        fleet.ecs.tag_resource(resourceArn=arn, tags=[{"key": TAG_KEY, "value": "foreign"}])
+    update_both()
     fleet.wait_until_settled()
-    kept_tag = any(tag["key"] == TAG_KEY for tag in fleet.cluster()["tags"])
+    kept_cluster_tag = any(tag["key"] == TAG_KEY for tag in fleet.cluster()["tags"])
+    kept_provider_tag = any(tag["key"] == TAG_KEY for tag in fleet.provider()["tags"])
     kept_providers = fleet.attached() == providers
     return [
         Finding(
             "Does an update of AWS::ECS::Cluster strip tags that its template lacks?",
-            "no" if kept_tag else "yes",
+            "no" if kept_cluster_tag else "yes",
             design_holds=None,
         ),
         Finding(
@@ -205,19 +210,18 @@ def cluster_update_strips(fleet: Fleet, update_cluster: Callable[[], None]) -> l
             "no" if kept_providers else "yes",
             design_holds=kept_providers,
         ),
+        Finding(
+            "Does an update of AWS::ECS::CapacityProvider strip tags that its template lacks?",
+            "no" if kept_provider_tag else "yes",
+            design_holds=kept_provider_tag,
+        ),
     ]
 
 
 def what_rollback_sends(session: Session, probe: Stack, template: Template) -> Finding:
     probe.deploy(template, "UPDATE_ROLLBACK_COMPLETE", Generation="new")
 
-    sqs = session.client("sqs")
-    queue = probe.output("RequestQueue")
-    requests: list[str] = []
-    while messages := sqs.receive_message(QueueUrl=queue, WaitTimeSeconds=5).get("Messages"):
-        requests.append(messages[0]["Body"])
-        sqs.delete_message(QueueUrl=queue, ReceiptHandle=messages[0]["ReceiptHandle"])
-
+    requests = list(receive_all(session, probe.output("RequestQueue")))
     reverse_update, delete_new = "Update new to old", "Delete new"
     rollback = [r for r in requests if r not in ("Create old", "Update old to new")]
     return Finding(
@@ -227,8 +231,28 @@ def what_rollback_sends(session: Session, probe: Stack, template: Template) -> F
     )
 
 
-def resize_needs_pass_role(session: Session, probe: Stack, fleet: Fleet) -> Finding:
-    question = "Does a size-only UpdateAutoScalingGroup need iam:PassRole?"
+def resize_needs_more(session: Session, probe: Stack, fleet: Fleet) -> list[Finding]:
+    found = fleet.group()["LaunchTemplate"]
+
+    def use(version: str) -> None:
+        fleet.autoscaling.update_auto_scaling_group(
+            AutoScalingGroupName=fleet.group_name,
+            LaunchTemplate={"LaunchTemplateId": found["LaunchTemplateId"], "Version": version},
+        )
+
+    numbered = resize(session, probe, fleet, "a numbered")
+    # A CloudFormation template can't ask for $Latest, but other tools' groups have it.
+    use("$Latest")
+    latest = resize(session, probe, fleet, "a $Latest")
+    use(found["Version"])
+    return [numbered, latest]
+
+
+def resize(session: Session, probe: Stack, fleet: Fleet, version: str) -> Finding:
+    question = (
+        f"Does resizing a group with {version} launch template version need "
+        "ec2:RunInstances or iam:PassRole?"
+    )
     credentials = session.client("sts").assume_role(
         RoleArn=probe.output("ResizeRole"), RoleSessionName=TAG_KEY
     )["Credentials"]

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from mypy_boto3_cloudformation.type_defs import StackTypeDef
 
 POLL_SECONDS = 3
+QUIET_QUEUE_SECONDS = 5
 STACK_TIMEOUT_SECONDS = 2 * 3600
 
 Template = dict[str, Any]
@@ -39,6 +40,28 @@ def load_template(path: Path) -> Template:
     return template
 
 
+def deploy_request(template: Template, parameters: dict[str, str]) -> dict[str, Any]:
+    body, yaml = io.StringIO(), YAML()
+    # CloudFormation refuses YAML's aliases.
+    yaml.representer.ignore_aliases = lambda _: True
+    yaml.dump(template, body)
+    return {
+        "TemplateBody": body.getvalue(),
+        "Capabilities": ["CAPABILITY_IAM"],
+        "Parameters": [{"ParameterKey": k, "ParameterValue": v} for k, v in parameters.items()],
+    }
+
+
+def receive_all(session: Session, queue: str) -> Iterator[str]:
+    sqs = session.client("sqs")
+    while True:
+        reply = sqs.receive_message(QueueUrl=queue, WaitTimeSeconds=QUIET_QUEUE_SECONDS)
+        if not (messages := reply.get("Messages")):
+            return
+        yield messages[0]["Body"]
+        sqs.delete_message(QueueUrl=queue, ReceiptHandle=messages[0]["ReceiptHandle"])
+
+
 class Stack:
     def __init__(self, session: Session, name: str) -> None:
         self.cloudformation = session.client("cloudformation")
@@ -47,18 +70,36 @@ class Stack:
         self.id = ""
 
     def deploy(self, template: Template, ends_as: str, **parameters: str) -> None:
-        body = io.StringIO()
-        YAML().dump(template, body)
-        request: dict[str, Any] = {
-            "TemplateBody": body.getvalue(),
-            "Capabilities": ["CAPABILITY_IAM"],
-            "Parameters": [{"ParameterKey": k, "ParameterValue": v} for k, v in parameters.items()],
-        }
+        request = deploy_request(template, parameters)
         if self.id:
             self.cloudformation.update_stack(StackName=self.id, **request)
         else:
             self.id = self.cloudformation.create_stack(StackName=self.name, **request)["StackId"]
         self._expect(ends_as)
+
+    def execute_change_set(self, template: Template, ends_as: str, **parameters: str) -> None:
+        change_set = self.cloudformation.create_change_set(
+            StackName=self.name,
+            ChangeSetName="check",
+            IncludeNestedStacks=True,
+            **deploy_request(template, parameters),
+        )["Id"]
+
+        def is_ready() -> bool:
+            found = self.cloudformation.describe_change_set(ChangeSetName=change_set)
+            return found["Status"] in ("CREATE_COMPLETE", "FAILED")
+
+        wait_until("the change set", is_ready)
+        before = self._describe()
+        self.cloudformation.execute_change_set(ChangeSetName=change_set)
+        # The stack still has the last operation's status for a moment.
+        wait_until("the change set to run", lambda: self._describe() != before)
+        self._expect(ends_as)
+
+    def try_to_delete(self, token: str) -> None:
+        """It may end as DELETE_FAILED."""
+        self.cloudformation.delete_stack(StackName=self.id, ClientRequestToken=token)
+        self._wait()
 
     def delete(self) -> None:
         self._wait()

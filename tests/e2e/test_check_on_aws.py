@@ -1,5 +1,6 @@
-"""The safeguards of scripts/check-on-aws. Its experiments need more than the emulators have."""
+"""The safeguards of scripts/check-on-aws. Its ECS experiments need more than emulators have."""
 
+import json
 import subprocess
 import sys
 
@@ -18,6 +19,19 @@ with temporary_stack(Session(), "check") as stack:
     """
 
 
+RECORD_AND_JUDGE = """
+import json
+from boto3 import Session
+import aws_history, aws_reads, aws_stack
+
+aws_stack.POLL_SECONDS = 0.2
+aws_stack.QUIET_QUEUE_SECONDS = 0
+with aws_history.temporary_observer(Session(), "check") as observer:
+    findings = [it for nested in (False, True) for it in aws_reads.judge(observer.record(nested))]
+print(json.dumps({finding.question: finding.design_holds for finding in findings}))
+"""
+
+
 def run_python(cloud, *arguments):
     return subprocess.run(
         [sys.executable, *arguments],
@@ -25,7 +39,7 @@ def run_python(cloud, *arguments):
         env=cloud.environment,
         capture_output=True,
         text=True,
-        timeout=120,
+        timeout=300,
     )
 
 
@@ -59,3 +73,23 @@ def test_a_stack_that_already_has_the_name_is_left_alone(cloud_with_simulator):
     )
     assert "AlreadyExists" in run_python(cloud, "-c", WITH_A_STACK).stderr
     assert stack_statuses(cloud) == ["CREATE_COMPLETE"]
+
+
+def test_it_observes_each_operation_and_leaves_nothing_behind(cloud_with_simulator):
+    cloud = cloud_with_simulator
+    result = run_python(cloud, "-c", RECORD_AND_JUDGE)
+    assert result.returncode == 0, result.stderr
+    findings = json.loads(result.stdout.splitlines()[-1])
+
+    def holds(start):
+        (verdict,) = (it for question, it in findings.items() if question.startswith(start))
+        return verdict
+
+    assert holds("Flat stack, in an update's cleanup: are the template and the parameters")
+    assert holds("Flat stack, in a retried deletion: do the stack's own events")
+    # Unlike AWS, MiniStack shows the failed update's template during a rollback.
+    assert holds("Flat stack, in a rollback's cleanup: are the template") is False
+    assert holds("Nested stack, in a Create: are the stack and its root")
+    assert set(stack_statuses(cloud)) == {"DELETE_COMPLETE"}
+    assert cloud.client("s3").list_buckets()["Buckets"] == []
+    assert cloud.client("sns").list_topics()["Topics"] == []
