@@ -7,6 +7,7 @@ import subprocess
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
+from urllib.parse import parse_qs
 
 from loopback import Handler, Runtime, Server, aws_environment, running
 from report import print_table, verdict
@@ -23,22 +24,25 @@ class Contender:
     milliseconds: list[float] = field(default_factory=list)
 
 
-class Ecs(Server):
+class Aws(Server):
     """Notes when each call arrives, and never answers."""
 
     def __init__(self, certificates: Path) -> None:
-        super().__init__(EcsHandler)
+        super().__init__(AwsHandler)
         self.arrivals: queue.Queue[tuple[float, str]] = queue.Queue()
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         context.load_cert_chain(certificates / "server.pem", certificates / "server.key")
         self.socket = context.wrap_socket(self.socket, server_side=True)
 
 
-class EcsHandler(Handler):
-    server: Ecs
+class AwsHandler(Handler):
+    server: Aws
 
     def do_POST(self) -> None:
-        self.server.arrivals.put((time.perf_counter(), self.headers.get("X-Amz-Target", "")))
+        arrived = time.perf_counter()
+        # CloudFormation's protocol names the operation in the body.
+        (operation,) = parse_qs(self.read_body().decode()).get("Action", [""])
+        self.server.arrivals.put((arrived, operation))
         self.rfile.read()
 
 
@@ -47,7 +51,7 @@ def make_certificates(folder: Path) -> Path:
     new = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1"
     authority = "-subj /CN=benchmark -keyout ca.key -out ca.pem -addext keyUsage=keyCertSign"
     server = (
-        "-subj /CN=ecs -keyout server.key -out server.pem -CA ca.pem -CAkey ca.key"
+        "-subj /CN=aws -keyout server.key -out server.pem -CA ca.pem -CAkey ca.key"
         " -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE"
     )
     for options in (authority, server):
@@ -62,17 +66,17 @@ def make_certificates(folder: Path) -> Path:
 
 def time_start(command: list[str], bundle: Path) -> float:
     # Servers of its own, so that no call of the last process can count for this one.
-    runtime, ecs = Runtime(), Ecs(bundle.parent)
-    environment = aws_environment(f"https://{ecs.address}") | runtime.environment
+    runtime, aws = Runtime(), Aws(bundle.parent)
+    environment = aws_environment(f"https://{aws.address}") | runtime.environment
     # botocore has a variable of its own.
     environment |= {"SSL_CERT_FILE": str(bundle), "AWS_CA_BUNDLE": str(bundle)}
     runtime.send()
-    with runtime.serving(), ecs.serving():
+    with runtime.serving(), aws.serving():
         started = time.perf_counter()
         with running(command, environment):
-            arrived, operation = ecs.arrivals.get(timeout=30)
-    if not operation.startswith("AmazonEC2ContainerService"):
-        raise SystemExit(f"the first call of {command} was not to ECS")
+            arrived, operation = aws.arrivals.get(timeout=30)
+    if operation != "DescribeStacks":
+        raise SystemExit(f"the first call of {command} was not DescribeStacks")
     return (arrived - started) * 1000
 
 

@@ -99,6 +99,8 @@ class Runtime(Server):
     def send(self, **changes: Any) -> None:
         """Queues the sample Create, with some of its fields changed."""
         event = json.loads((ROOT / "events/create.json").read_text())
+        # No stack is deleting the group, so by default a Delete would terminate nothing.
+        event["ResourceProperties"]["OnDelete"] = "Drain"
         # The function reads a request's time from its URL.
         signed_at = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime())
         url = f"http://{self.address}/answer?X-Amz-Date={signed_at}&X-Amz-Expires=7200"

@@ -3,6 +3,7 @@ import http from 'node:http';
 import process from 'node:process';
 import { json } from 'node:stream/consumers';
 import { AutoScalingClient, UpdateAutoScalingGroupCommand } from '@aws-sdk/client-auto-scaling';
+import { CloudFormationClient, DescribeStacksCommand } from '@aws-sdk/client-cloudformation';
 import {
   DescribeCapacityProvidersCommand,
   DescribeClustersCommand,
@@ -10,6 +11,7 @@ import {
   PutClusterCapacityProvidersCommand,
 } from '@aws-sdk/client-ecs';
 
+const cloudFormation = new CloudFormationClient();
 const ecs = new ECSClient();
 const scaling = new AutoScalingClient();
 
@@ -36,8 +38,12 @@ async function scaleToZero({ CapacityProviders: names }) {
   }
 }
 
-/** @param {{ RequestType: string, ResponseURL: string, ResourceProperties: object }} event */
+/**
+ * @param {{ RequestType: string, ResponseURL: string, StackId: string, ResourceProperties: object }} event
+ */
 async function handle(event) {
+  const reply = await cloudFormation.send(new DescribeStacksCommand({ StackName: event.StackId }));
+  if (!reply.Stacks[0].StackStatus.endsWith('_IN_PROGRESS')) return;
   await (event.RequestType === 'Delete' ? scaleToZero : attach)(event.ResourceProperties);
   const body = JSON.stringify({ ...event, Status: 'SUCCESS', PhysicalResourceId: 'providers' });
   await globalThis.fetch(event.ResponseURL, { method: 'PUT', body });

@@ -10,11 +10,19 @@ import boto3
 from crhelper import CfnResource  # type: ignore[import-not-found]
 
 helper = CfnResource(log_level="INFO")
+cloudformation = boto3.client("cloudformation")
 ecs = boto3.client("ecs")
 scaling = boto3.client("autoscaling")
 
 
+def check_stack(event: dict[str, Any]) -> None:
+    (stack,) = cloudformation.describe_stacks(StackName=event["StackId"])["Stacks"]
+    if not stack["StackStatus"].endswith("_IN_PROGRESS"):
+        raise RuntimeError("The stack is not waiting for this request.")
+
+
 def attach(event: dict[str, Any], _context: object) -> None:
+    check_stack(event)
     properties = event["ResourceProperties"]
     (cluster,) = ecs.describe_clusters(clusters=[properties["Cluster"]])["clusters"]
     ecs.put_cluster_capacity_providers(
@@ -25,6 +33,7 @@ def attach(event: dict[str, Any], _context: object) -> None:
 
 
 def scale_to_zero(event: dict[str, Any], _context: object) -> None:
+    check_stack(event)
     names = event["ResourceProperties"]["CapacityProviders"]
     for provider in ecs.describe_capacity_providers(capacityProviders=names)["capacityProviders"]:
         group = provider["autoScalingGroupProvider"]["autoScalingGroupArn"].split("/")[-1]
