@@ -50,6 +50,28 @@ def our_tags(cloud, cluster, providers):
     ]
 
 
+def tag_as_declared(cloud, group, stack, logical_id):
+    """Gives a group the tags that CloudFormation gives those that it makes."""
+    values = {"stack-id": stack.id, "stack-name": stack.id.split("/")[1], "logical-id": logical_id}
+    subject = {"ResourceId": group, "ResourceType": "auto-scaling-group"}
+    cloud.autoscaling.create_or_update_tags(
+        Tags=[
+            {
+                **subject,
+                "Key": f"aws:cloudformation:{key}",
+                "Value": value,
+                "PropagateAtLaunch": True,
+            }
+            for key, value in values.items()
+        ]
+    )
+
+
+def group_tags(cloud, name):
+    described = cloud.autoscaling.describe_auto_scaling_groups(AutoScalingGroupNames=[name])
+    return {tag["Key"]: tag["Value"] for tag in described["AutoScalingGroups"][0]["Tags"]}
+
+
 def make_provider_in_moto(cloud, cluster, name):
     """A provider and a group of that name that block a stack: two protected, registered hosts."""
     ec2 = cloud.client("ec2", cloud.autoscaling.meta.endpoint_url)

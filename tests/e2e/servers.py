@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 from cloud import ROOT
 
@@ -46,7 +47,7 @@ def ministack(port, environment, directory):
         "SFTP_ENABLED": "0",
         "IOT_MTLS_ENABLED": "0",
     }
-    command = [sys.executable, "-m", "ministack"]
+    command = [sys.executable, Path(__file__).parent / "run_ministack.py"]
     return serving(command, port, environment | settings, directory / "ministack.log")
 
 

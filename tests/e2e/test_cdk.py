@@ -34,6 +34,7 @@ def test_cdk_destroy_drains_its_provider_and_leaves_the_owners(cloud_with_moto, 
     )
     owners = fleet.group_state(cloud, "owners")
     fleet.make_provider_in_moto(cloud, "shared", "blue")
+    blue = fleet.group_state(cloud, "blue")
     make_app(tmp_path)
 
     def cdk(*arguments):
@@ -51,9 +52,12 @@ def test_cdk_destroy_drains_its_provider_and_leaves_the_owners(cloud_with_moto, 
     assert len(fleet.registered(cloud, "shared")) == 4
 
     cdk("destroy", "--force")
-    assert fleet.group_state(cloud, "blue") == fleet.NO_INSTANCES
+    # No stack made blue's group, so its hosts are drained and left running.
+    assert fleet.group_state(cloud, "blue") == blue
     assert fleet.attached(cloud, "shared") == {"owners"}
     assert fleet.default_weights(cloud, "shared") == {"owners": 1}
     assert fleet.group_state(cloud, "owners") == owners
-    assert fleet.registered(cloud, "shared") == dict.fromkeys(owners["instances"], "ACTIVE")
+    assert fleet.registered(cloud, "shared") == (
+        dict.fromkeys(blue["instances"], "DRAINING") | dict.fromkeys(owners["instances"], "ACTIVE")
+    )
     assert fleet.our_tags(cloud, "shared", ["owners", "blue"]) == []

@@ -19,7 +19,7 @@ def test_a_stack_creates_updates_rolls_back_and_deletes_the_resource(cloud_with_
     group = fleet.group_state(cloud, "blue")
     assert len(group["instances"]) == 2
     sam_deploy(cloud, "demo")
-    stack = Stack(cloud, "demo", PROVIDERS, Cluster="demo", Provider="blue")
+    stack = Stack(cloud, "demo", PROVIDERS, Cluster="demo", Provider="blue", OnDelete="Drain")
 
     assert stack.create() == "CREATE_COMPLETE"
     assert stack.outputs() == {"ClusterName": "demo", "ClusterArn": cluster_arn}

@@ -25,7 +25,7 @@ def test_a_swap_moves_the_service_and_retires_the_old_provider(cloud_with_simula
     cloud = cloud_with_simulator
     stack = start_service_on_blue(cloud)
     old_id = stack.physical_id("Providers")
-    green = fleet.group_state(cloud, "green")
+    blue, green = fleet.group_state(cloud, "blue"), fleet.group_state(cloud, "green")
 
     assert stack.update(Provider="green") == "UPDATE_COMPLETE"
     assert stack.failures() == {}
@@ -33,8 +33,11 @@ def test_a_swap_moves_the_service_and_retires_the_old_provider(cloud_with_simula
     assert fleet.attached(cloud, "demo") == {"green"}
     assert fleet.default_weights(cloud, "demo") == {"green": 1}
     assert list(running_tasks(cloud).values()) == ["green"] * TASKS
-    assert fleet.group_state(cloud, "blue") == fleet.NO_INSTANCES
-    assert fleet.registered(cloud, "demo") == dict.fromkeys(green["instances"], "ACTIVE")
+    # No stack made blue's group, so its hosts are drained and left running.
+    assert fleet.group_state(cloud, "blue") == blue
+    assert fleet.registered(cloud, "demo") == (
+        dict.fromkeys(blue["instances"], "DRAINING") | dict.fromkeys(green["instances"], "ACTIVE")
+    )
     assert control_simulator(cloud, "state")["violations"] == []
 
 
@@ -52,7 +55,7 @@ def test_a_swap_that_rolls_back_leaves_both_fleets_untouched(cloud_with_simulato
     assert fleet.default_weights(cloud, "demo") == {"blue": 1}
     assert running_tasks(cloud) == tasks
     assert fleet.group_state(cloud, "blue") == blue
-    # A rollback drains only groups that the stack made, so green is only detached.
+    # A rollback drains only groups that it deletes, so green is only detached.
     assert fleet.group_state(cloud, "green") == green
     instances = blue["instances"] | green["instances"]
     assert fleet.registered(cloud, "demo") == dict.fromkeys(instances, "ACTIVE")

@@ -10,6 +10,9 @@ Parameters:
   Weight:
     Type: Number
     Default: 1
+  OnDelete:
+    Type: String
+    Default: ""
   Break:
     Type: String
     Description: Fails the deploy once Providers has succeeded, so that the stack rolls back.
@@ -18,6 +21,7 @@ Parameters:
 
 Conditions:
   Breaks: !Equals [!Ref Break, "yes"]
+  HasDefaultOnDelete: !Equals [!Ref OnDelete, ""]
 
 Resources:
   Providers:
@@ -30,6 +34,7 @@ Resources:
       DefaultCapacityProviderStrategy:
         - CapacityProvider: !Ref Provider
           Weight: !Ref Weight
+      OnDelete: !If [HasDefaultOnDelete, !Ref AWS::NoValue, !Ref OnDelete]
 
   Broken:
     Type: Custom::ClusterCapacityProviders
