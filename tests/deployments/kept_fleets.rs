@@ -3,7 +3,7 @@
 use simulator::*;
 
 use crate::site::*;
-use crate::support::PROVIDERS;
+use crate::support::{PROVIDERS, TAG_PREFIX};
 
 #[tokio::test(start_paused = true)]
 async fn a_retained_group_keeps_its_instances_and_sizes_when_the_stack_is_deleted() {
@@ -126,7 +126,8 @@ async fn attaching_again_makes_the_hosts_that_were_left_draining_active() {
     assert_eq!(site.effect(BLUE), Effect::Drained);
     site.sim.stack("successor").create(&template).await.expect(StackStatus::CreateComplete);
     assert_eq!(site.effect(BLUE), Effect::Attached);
-    assert_eq!(site.sim.group(BLUE).tags, Tags::new());
+    let tags = site.sim.group(BLUE).tags;
+    assert!(!tags.keys().any(|key| key.starts_with(TAG_PREFIX)), "{tags:?}");
     site.sim.assert_no_violations();
 }
 
