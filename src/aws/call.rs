@@ -28,6 +28,8 @@ pub enum Bucket {
     ServiceWrite,
     ServiceRead,
     AutoScaling,
+    Stacks,
+    TaskProtection,
     Other,
 }
 
@@ -43,6 +45,8 @@ impl Bucket {
             Self::HostWrite => (100, 40),
             Self::HostRead | Self::ServiceRead => (100, 20),
             Self::ServiceWrite => (50, 5),
+            Self::TaskProtection => (200, 80),
+            Self::Stacks => (20, 5),
             Self::AutoScaling | Self::Other => (40, 10),
         }
     }
@@ -155,6 +159,7 @@ fn classify<E: ProvideErrorMetadata + Error + 'static>(
         }
         _ if status >= 500 || message.contains("Cluster was not ACTIVE") => FaultKind::Transient,
         "UpdateInProgressException" | "ScalingActivityInProgress" | "ServerException" => FaultKind::Transient,
+        _ if message.contains("Unable to assume the service linked role") => FaultKind::NoServiceRole,
         "ResourceInUseException" => FaultKind::InUse,
         "UnrecognizedClientException" | "InvalidClientTokenId" => FaultKind::Denied,
         _ if status == 403 || code.starts_with("AccessDenied") => FaultKind::Denied,

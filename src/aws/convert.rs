@@ -3,23 +3,22 @@
 use aws_sdk_autoscaling::types as scaling;
 use aws_sdk_ecs::types as ecs;
 
-use crate::model::drain_record::Sizes;
-use crate::model::id::name_in;
+use super::convert_services::capacity;
 use crate::model::resources::{
-    Attachments, Cluster, Deployment, FailedAttachment, Group, Host, HostStatus, Lifecycle, Member, Provider,
-    ProviderStatus, ProviderUpdate, Rollout, Scheduler, Service, Task, WarmPool,
+    Attachments, Cluster, FailedAttachment, Group, Host, HostStatus, Lifecycle, Member, Provider,
+    ProviderStatus, ProviderUpdate, Task, WarmPool,
 };
 use crate::model::settings::{DISABLED, ENABLED, Field, Settings};
-use crate::model::strategy::{Item, Strategy};
-use crate::model::tags::Tagged;
+use crate::model::strategy::{Item, Strategy, is_fargate};
+use crate::stored::drain_record::{PoolSettings, Sizes};
+use crate::stored::id::name_in;
+use crate::stored::tags::Tagged;
 
-const LATEST_EVENTS: usize = 3;
-
-fn text(value: Option<&str>) -> String {
+pub fn text(value: Option<&str>) -> String {
     value.unwrap_or_default().to_owned()
 }
 
-fn unsigned(number: i32) -> u32 {
+pub fn unsigned(number: i32) -> u32 {
     number.try_into().unwrap_or(0)
 }
 
@@ -27,7 +26,7 @@ pub fn signed(number: u32) -> i32 {
     number.try_into().unwrap_or(i32::MAX)
 }
 
-fn tagged(name: Option<&str>, arn: Option<&str>, tags: &[ecs::Tag]) -> Tagged {
+pub fn tagged(name: Option<&str>, arn: Option<&str>, tags: &[ecs::Tag]) -> Tagged {
     Tagged {
         name: text(name),
         arn: text(arn),
@@ -35,7 +34,7 @@ fn tagged(name: Option<&str>, arn: Option<&str>, tags: &[ecs::Tag]) -> Tagged {
     }
 }
 
-fn strategy(items: &[ecs::CapacityProviderStrategyItem]) -> Strategy {
+pub fn strategy(items: &[ecs::CapacityProviderStrategyItem]) -> Strategy {
     let item = |item: &ecs::CapacityProviderStrategyItem| Item {
         provider: name_in(item.capacity_provider()).to_owned(),
         weight: unsigned(item.weight()),
@@ -177,8 +176,18 @@ pub fn group(group: &scaling::AutoScalingGroup) -> Option<Group> {
         warm_pool: match group.warm_pool_configuration() {
             None => WarmPool::None,
             Some(pool) if pool.status().is_some() => WarmPool::Deleting,
-            Some(_) => WarmPool::Active,
+            Some(pool) => WarmPool::Active(PoolSettings {
+                min: size(pool.min_size()),
+                max_prepared: pool.max_group_prepared_capacity().and_then(|max| max.try_into().ok()),
+                state: pool.pool_state().map_or("Stopped", |state| state.as_str()).to_owned(),
+                reuses_instances: pool.instance_reuse_policy().and_then(|it| it.reuse_on_scale_in())
+                    == Some(true),
+            }),
         },
+        is_undeletable: group.deletion_protection() == Some(&scaling::DeletionProtection::PreventAllDeletion),
+        has_load_balancer: !(group.target_group_arns().is_empty()
+            && group.load_balancer_names().is_empty()
+            && group.traffic_sources().is_empty()),
     })
 }
 
@@ -187,8 +196,10 @@ pub fn member(instance: &scaling::Instance) -> Option<Member> {
     let state = match instance.lifecycle_state().map(|state| state.as_str()).unwrap_or_default() {
         "Terminated" | "Detached" | "Warmed:Terminated" => return None,
         "InService" => Lifecycle::InService,
-        "Standby" | "Terminating:Retained" => Lifecycle::SetAside,
-        "Terminating:Wait" | "Warmed:Terminating:Wait" => Lifecycle::HeldByHook,
+        "Standby" => Lifecycle::Standby,
+        retained if retained.ends_with(":Retained") => Lifecycle::Retained,
+        "Terminating:Wait" => Lifecycle::HeldByHook,
+        "Warmed:Terminating:Wait" => Lifecycle::WarmHeldByHook,
         "Terminating" | "Terminating:Proceed" => Lifecycle::Terminating,
         warm if warm.starts_with("Warmed:") => Lifecycle::Warm,
         _ => Lifecycle::Pending,
@@ -218,6 +229,7 @@ pub fn host(instance: &ecs::ContainerInstance) -> Option<Host> {
         status,
         is_connected: instance.agent_connected(),
         task_count: unsigned(instance.running_tasks_count()) + unsigned(instance.pending_tasks_count()),
+        free: capacity(instance.remaining_resources()),
     })
 }
 
@@ -230,8 +242,12 @@ pub fn task(task: &ecs::Task) -> Option<Task> {
     // Anyone can choose a task's group, so the scheduler must have started it too.
     let is_scheduled = task.started_by().is_some_and(|starter| starter.starts_with("ecs-svc/"));
     (!matches!(task.last_status(), Some("STOPPED" | "DELETED"))).then(|| Task {
-        id: task_id(task),
+        arn: text(task.task_arn()),
         host_arn: text(task.container_instance_arn()),
+        waits_for: task
+            .capacity_provider_name()
+            .filter(|name| task.container_instance_arn().is_none() && !is_fargate(name))
+            .map(str::to_owned),
         group: text(task.group()),
         service: task
             .group()
@@ -239,53 +255,5 @@ pub fn task(task: &ecs::Task) -> Option<Task> {
             .filter(|_| is_scheduled)
             .map(str::to_owned),
         is_stopping: task.desired_status() == Some("STOPPED"),
-    })
-}
-
-/// `None` for a service that has been deleted.
-pub fn service(service: &ecs::Service) -> Option<Service> {
-    let with_status =
-        |status| service.deployments().iter().filter(move |deployment| deployment.status() == Some(status));
-    let outgoing: Vec<_> =
-        with_status("ACTIVE").map(|deployment| strategy(deployment.capacity_provider_strategy())).collect();
-    let primary = with_status("PRIMARY").next();
-    let running = unsigned(primary.map_or(service.running_count(), ecs::Deployment::running_count));
-    let desired = unsigned(primary.map_or(service.desired_count(), ecs::Deployment::desired_count));
-    let primary = Deployment {
-        strategy: strategy(
-            primary.map_or(service.capacity_provider_strategy(), ecs::Deployment::capacity_provider_strategy),
-        ),
-        launch_type: primary
-            .map_or(service.launch_type(), ecs::Deployment::launch_type)
-            .map(|it| it.as_str().to_owned()),
-        rollout: match primary.and_then(ecs::Deployment::rollout_state).map(|state| state.as_str()) {
-            Some("COMPLETED") => Rollout::Completed,
-            Some("FAILED") => Rollout::Failed,
-            // Behind a Classic Load Balancer there is no rollout state.
-            None if outgoing.is_empty() && running >= desired => Rollout::Completed,
-            _ => Rollout::InProgress,
-        },
-        running,
-        desired,
-    };
-    let scheduler = match service.deployment_controller().map(|controller| controller.r#type().as_str()) {
-        _ if service.scheduling_strategy() == Some(&ecs::SchedulingStrategy::Daemon) => Scheduler::Daemon,
-        _ if service.resource_management_type().is_some_and(|manager| manager.as_str() == "ECS") => {
-            Scheduler::Express
-        }
-        Some("CODE_DEPLOY") => Scheduler::CodeDeploy,
-        Some("EXTERNAL") => Scheduler::External,
-        _ => Scheduler::Rolling,
-    };
-    // Other controllers keep their strategies in task sets.
-    let task_sets = service.task_sets().iter().map(|set| strategy(set.capacity_provider_strategy()));
-    let outgoing = outgoing.into_iter().chain(task_sets.filter(|set| *set != primary.strategy)).collect();
-    (service.status() != Some("INACTIVE")).then(|| Service {
-        tagged: tagged(service.service_name(), service.service_arn(), service.tags()),
-        is_being_deleted: service.status() == Some("DRAINING"),
-        scheduler,
-        primary,
-        outgoing,
-        events: service.events().iter().take(LATEST_EVENTS).map(|event| text(event.message())).collect(),
     })
 }

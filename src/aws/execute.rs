@@ -2,7 +2,7 @@
 
 use std::time::SystemTime;
 
-use aws_sdk_autoscaling::types::Tag as GroupTag;
+use aws_sdk_autoscaling::types::{InstanceReusePolicy, Tag as GroupTag};
 use aws_sdk_ecs::types::{ContainerInstanceStatus, Tag};
 use backon::Retryable;
 use futures_util::future::BoxFuture;
@@ -18,6 +18,7 @@ use crate::model::fault::{Fault, FaultKind};
 const DRAIN_BATCH: usize = 10;
 const PROTECTION_BATCH: usize = 50;
 const TERMINATION_BATCH: usize = 100;
+const GROUP_TAG_BATCH: usize = 25;
 const ECS_DRAINING_HOOK: &str = "ecs-managed-draining-termination-hook";
 const STOP_REASON: &str =
     "The drain of this task's capacity provider timed out, and OnDrainTimeout is StopTasks";
@@ -47,6 +48,14 @@ fn split(action: Action) -> Vec<Action> {
             .chunks(TERMINATION_BATCH)
             .map(|batch| Action::Terminate { group: group.clone(), instance_ids: batch.to_vec() })
             .collect(),
+        Action::TagGroup { group, tags } => Vec::from_iter(tags)
+            .chunks(GROUP_TAG_BATCH)
+            .map(|batch| Action::TagGroup { group: group.clone(), tags: batch.iter().cloned().collect() })
+            .collect(),
+        Action::UntagGroup { group, keys } => keys
+            .chunks(GROUP_TAG_BATCH)
+            .map(|batch| Action::UntagGroup { group: group.clone(), keys: batch.to_vec() })
+            .collect(),
         whole => vec![whole],
     }
 }
@@ -65,7 +74,8 @@ fn bucket(action: &Action) -> Bucket {
         | Action::SetProtected { .. }
         | Action::Terminate { .. }
         | Action::ReleaseHook { .. }
-        | Action::DeleteWarmPool { .. } => Bucket::AutoScaling,
+        | Action::DeleteWarmPool { .. }
+        | Action::PutWarmPool { .. } => Bucket::AutoScaling,
     }
 }
 
@@ -182,8 +192,8 @@ impl Aws {
                     ecs.deregister_container_instance().cluster(cluster).container_instance(host_arn);
                 call!("DeregisterContainerInstance", request.force(true))
             }
-            Action::StopTask { cluster, task_id } => {
-                call!("StopTask", ecs.stop_task().cluster(cluster).task(task_id).reason(STOP_REASON))
+            Action::StopTask { cluster, task_arn } => {
+                call!("StopTask", ecs.stop_task().cluster(cluster).task(task_arn).reason(STOP_REASON))
             }
             Action::Deploy { cluster, service, strategy } => {
                 let request =
@@ -250,6 +260,16 @@ impl Aws {
                     reply.or_else(|fault| if holds_nothing(&fault) { Ok(()) } else { Err(fault) })
                 })
                 .boxed()
+            }
+            Action::PutWarmPool { group, settings } => {
+                let reuse = InstanceReusePolicy::builder().reuse_on_scale_in(settings.reuses_instances);
+                let request = scaling
+                    .put_warm_pool()
+                    .auto_scaling_group_name(group)
+                    .min_size(signed(settings.min))
+                    .set_max_group_prepared_capacity(settings.max_prepared.map(signed))
+                    .pool_state(settings.state.as_str().into());
+                call!("PutWarmPool", request.instance_reuse_policy(reuse.build()))
             }
             Action::DeleteWarmPool { group } => {
                 call!(

@@ -8,9 +8,9 @@ use super::call::Bucket;
 use super::observe::{DESCRIBE_BATCH, PAGE, batches, only_missing, pages};
 use super::{Aws, convert};
 use crate::model::fault::Fault;
-use crate::model::id::name_in;
-use crate::model::resources::{Host, Lifecycle};
+use crate::model::resources::{Host, Stray};
 use crate::model::snapshot::Snapshot;
+use crate::stored::id::name_in;
 
 /// With more instances than this to look for, listing a whole cluster takes fewer calls.
 const FILTER_BATCH: usize = 40;
@@ -29,7 +29,7 @@ fn is_whole(hosts: &[Host], listed: usize, world: &Snapshot) -> bool {
     hosts.len() == listed
         // An agent that registers again leaves its old registration disconnected.
         && hosts.iter().all(|host| host.is_connected)
-        && members.filter(|member| member.state != Lifecycle::Warm).all(|member| registered.contains(&member.id))
+        && members.filter(|member| !member.is_warm()).all(|member| registered.contains(&member.id))
 }
 
 impl Aws {
@@ -44,14 +44,9 @@ impl Aws {
             }
             described.extend(hosts.iter().map(|host| host.arn.clone()));
         }
-        self.list_hosts(cluster).await?;
+        self.host_list = HostList { cluster: cluster.to_owned(), arns: self.host_arns(cluster, None).await? };
         hosts.extend(self.describe_hosts(cluster, &self.host_list.arns - &described).await?);
         Ok(hosts)
-    }
-
-    pub async fn list_hosts(&mut self, cluster: &str) -> Result<(), Fault> {
-        self.host_list = HostList { cluster: cluster.to_owned(), arns: self.host_arns(cluster, None).await? };
-        Ok(())
     }
 
     /// The cluster other than `home` that each instance is registered in, if any.
@@ -59,7 +54,7 @@ impl Aws {
         &self,
         home: &str,
         instance_ids: BTreeSet<String>,
-    ) -> Result<BTreeMap<String, Option<String>>, Fault> {
+    ) -> Result<BTreeMap<String, Option<Stray>>, Fault> {
         let clusters = pages(|token| async move {
             let send = || self.ecs.list_clusters().max_results(PAGE).set_next_token(token.clone()).send();
             let reply = self.caller.read("ListClusters", Bucket::ClusterRead, send).await?;
@@ -75,14 +70,23 @@ impl Aws {
             let arns = self.host_arns(&cluster, filter.clone());
             match arns.and_then(|arns| self.describe_hosts(&cluster, arns)).await {
                 Err(fault) if fault.message.starts_with("ClusterNotFoundException") => Ok(Vec::new()),
-                hosts => Ok(hosts?.into_iter().map(|host| (host.instance_id, cluster.clone())).collect()),
+                hosts => {
+                    let stray = |host: Host| {
+                        (host.instance_id, Stray { cluster: cluster.clone(), task_count: host.task_count })
+                    };
+                    Ok(hosts?.into_iter().map(stray).collect())
+                }
             }
         });
         let registered: BTreeMap<_, _> = registered.await?.into_iter().collect();
         Ok(instance_ids.into_iter().map(|id| (id.clone(), registered.get(&id).cloned())).collect())
     }
 
-    async fn host_arns(&self, cluster: &str, filter: Option<String>) -> Result<BTreeSet<String>, Fault> {
+    pub(super) async fn host_arns(
+        &self,
+        cluster: &str,
+        filter: Option<String>,
+    ) -> Result<BTreeSet<String>, Fault> {
         let request =
             &self.ecs.list_container_instances().cluster(cluster).set_filter(filter).max_results(PAGE);
         let arns = pages(|token| async move {

@@ -2,12 +2,15 @@
 
 mod call;
 mod convert;
+mod convert_services;
 mod execute;
 mod hosts;
 mod observe;
+mod stacks;
 mod tasks;
 pub mod transport;
 
+use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
 use aws_config::SdkConfig;
@@ -25,15 +28,19 @@ use self::hosts::HostList;
 use self::tasks::TaskCache;
 use crate::clock::Clock;
 use crate::model::fault::Fault;
+use crate::model::placement::TaskDefinition;
 
 pub struct Aws {
     config: SdkConfig,
     ecs: aws_sdk_ecs::Client,
     scaling: aws_sdk_autoscaling::Client,
+    cloudformation: aws_sdk_cloudformation::Client,
     caller: Caller,
     clock: Clock,
     host_list: HostList,
     tasks: TaskCache,
+    /// By ARN. A revision never changes.
+    task_definitions: BTreeMap<String, Option<TaskDefinition>>,
     /// False while every write so far was refused outright.
     pub may_have_written: bool,
 }
@@ -51,11 +58,13 @@ impl Aws {
         Self {
             ecs: aws_sdk_ecs::Client::new(&config),
             scaling: aws_sdk_autoscaling::Client::new(&config),
+            cloudformation: aws_sdk_cloudformation::Client::new(&config),
             config,
             caller: Caller::new(call_timeout),
             clock,
             host_list: HostList::default(),
             tasks: TaskCache::default(),
+            task_definitions: BTreeMap::new(),
             may_have_written: false,
         }
     }

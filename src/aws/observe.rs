@@ -6,11 +6,12 @@ use aws_sdk_ecs::types::{CapacityProviderField, ClusterField, Failure, ServiceFi
 use futures_util::{StreamExt, TryStreamExt, stream};
 
 use super::call::{Bucket, CALLS_AT_ONCE};
-use super::{Aws, convert};
+use super::{Aws, convert, convert_services};
 use crate::model::fault::{Fault, FaultKind};
-use crate::model::id::name_in;
+use crate::model::placement::TaskDefinition;
 use crate::model::resources::{Cluster, Environment, Group, Provider, Service, WarmPool};
 use crate::model::snapshot::{Need, Snapshot};
+use crate::stored::id::name_in;
 
 pub const PAGE: i32 = 100;
 pub const DESCRIBE_BATCH: usize = 100;
@@ -125,6 +126,26 @@ impl Aws {
             Need::Elsewhere { cluster, instance_ids } => {
                 world.elsewhere.extend(self.elsewhere(&cluster, instance_ids).await?)
             }
+            Need::UnplacedTasks { cluster } => {
+                world.unplaced_tasks = Some(self.unplaced_tasks(&cluster).await?)
+            }
+            Need::OldTasks { cluster, deployment } => {
+                let tasks = self.old_tasks(&cluster, &deployment).await?;
+                world.old_tasks.insert(deployment, tasks);
+            }
+            Need::TaskDefinitions(arns) => {
+                let unread = arns.iter().filter(|arn| !self.task_definitions.contains_key(*arn)).cloned();
+                let found =
+                    batches(Vec::from_iter(unread), 1, |mut batch| self.task_definition(batch.remove(0)))
+                        .await?;
+                self.task_definitions.extend(found);
+                world.task_definitions.clone_from(&self.task_definitions);
+            }
+            Need::MatchingHosts { cluster, expression } => {
+                let arns = self.host_arns(&cluster, Some(expression.clone())).await?;
+                world.matching_hosts.insert(expression, arns);
+            }
+            Need::Stack(need) => Box::pin(self.read_stacks(need, &mut world.stacks)).await?,
         }
         Ok(())
     }
@@ -141,7 +162,18 @@ impl Aws {
                 .ecs_cluster_arn()
                 .filter(|arn| !arn.is_empty())
                 .map(|arn| name_in(arn).to_owned()),
+            why_invalid: (environment.status() == Some(&aws_sdk_batch::types::CeStatus::Invalid))
+                .then(|| convert::text(environment.status_reason())),
         }))
+    }
+
+    async fn task_definition(&self, arn: String) -> Result<Vec<(String, Option<TaskDefinition>)>, Fault> {
+        let send = || self.ecs.describe_task_definition().task_definition(&arn).send();
+        let found = match self.caller.read("DescribeTaskDefinition", Bucket::Other, send).await {
+            Err(fault) if fault.message.contains("Unable to describe task definition") => None,
+            reply => reply?.task_definition().map(convert_services::task_definition),
+        };
+        Ok(vec![(arn, found)])
     }
 
     async fn cluster(&self, name: &str) -> Result<Option<Cluster>, Fault> {
@@ -218,6 +250,6 @@ impl Aws {
         let reply =
             self.caller.read("DescribeServices", Bucket::ServiceRead, || request.clone().send()).await?;
         only_missing("DescribeServices", reply.failures())?;
-        Ok(reply.services().iter().filter_map(convert::service).collect())
+        Ok(reply.services().iter().filter_map(convert_services::service).collect())
     }
 }

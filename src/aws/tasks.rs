@@ -7,20 +7,22 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use aws_sdk_ecs::types::DesiredStatus;
+use aws_sdk_ecs::operation::list_tasks::builders::ListTasksFluentBuilder;
+use aws_sdk_ecs::types::{DesiredStatus, LaunchType};
 
 use super::call::Bucket;
 use super::observe::{DESCRIBE_BATCH, PAGE, batches, only_missing, pages};
 use super::{Aws, convert};
 use crate::model::fault::Fault;
-use crate::model::id::name_in;
-use crate::model::resources::{Host, HostStatus, Task, has_many_tasks};
+use crate::model::resources::{Host, HostStatus, OldTask, Task, has_many_tasks};
 use crate::model::schedule::STALENESS;
+use crate::stored::id::name_in;
 
 /// A shorter list costs too little to be worth reasoning about.
 const LONG_LIST: usize = 500;
+const PROTECTION_BATCH: usize = 10;
 
-/// A task never changes its host or its group, and never starts again, so most need describing once.
+/// A placed task never changes its host or its group, and never starts again, so most need describing once.
 #[derive(Default)]
 pub struct TaskCache {
     /// By task id.
@@ -37,6 +39,11 @@ impl TaskCache {
         let quiet = hosts.iter().filter(|host| host.status == HostStatus::Draining && host.task_count == 0);
         let since = |host: &Host| *self.quiet_since.get(&host.arn).unwrap_or(&now);
         self.quiet_since = quiet.map(|host| (host.arn.clone(), since(host))).collect();
+    }
+
+    /// Whether the task's host is unknown, because it is new or was still waiting for one.
+    fn lacks(&self, id: &str) -> bool {
+        !self.stopped.contains(id) && self.unfinished.get(id).is_none_or(|task| task.waits_for.is_some())
     }
 
     /// A quiet host gets no new task, so a list made after it fell quiet has all that it will ever have.
@@ -72,7 +79,6 @@ impl Aws {
         let is_long_list = one_by_one.is_none() && stopping.len() > LONG_LIST;
 
         let cache = &self.tasks;
-        let is_new = |id: &&String| !cache.unfinished.contains_key(*id) && !cache.stopped.contains(*id);
         // One that is in neither list has not been seen to stop, so it is asked after too.
         let changing = cache.unfinished.iter().filter(|(id, task)| {
             host_arns.contains(&task.host_arn) && (!running.contains(*id) || stopping.contains(*id))
@@ -80,11 +86,49 @@ impl Aws {
         let unsure: BTreeSet<_> = running
             .iter()
             .chain(&stopping)
-            .filter(is_new)
+            .filter(|id| cache.lacks(id))
             .chain(changing.map(|(id, _)| id))
             .cloned()
             .collect();
         drop((running, stopping));
+        self.describe_tasks(cluster, unsure).await?;
+        if is_long_list {
+            self.tasks.listed_at = Some(listed_at);
+        }
+        let mut by_host: BTreeMap<_, _> = host_arns.into_iter().map(|arn| (arn, Vec::new())).collect();
+        for task in self.tasks.unfinished.values() {
+            by_host.get_mut(&task.host_arn).into_iter().for_each(|tasks| tasks.push(Arc::clone(task)));
+        }
+        Ok(by_host)
+    }
+
+    pub(super) async fn unplaced_tasks(&mut self, cluster: &str) -> Result<Vec<Arc<Task>>, Fault> {
+        let listed =
+            self.task_arns(self.ecs.list_tasks().cluster(cluster).launch_type(LaunchType::Ec2)).await?;
+        let unsure = listed.iter().map(|arn| name_in(arn)).filter(|id| self.tasks.lacks(id));
+        let waiting = self.tasks.unfinished.iter().filter(|(_, task)| task.waits_for.is_some());
+        let unsure = unsure.chain(waiting.map(|(id, _)| id.as_str())).map(str::to_owned).collect();
+        self.describe_tasks(cluster, unsure).await?;
+        Ok(self.tasks.unfinished.values().filter(|task| task.waits_for.is_some()).cloned().collect())
+    }
+
+    pub(super) async fn old_tasks(&self, cluster: &str, deployment: &str) -> Result<Vec<OldTask>, Fault> {
+        let arns = self.task_arns(self.ecs.list_tasks().cluster(cluster).started_by(deployment)).await?;
+        let protected = batches(arns.clone(), PROTECTION_BATCH, |batch| async move {
+            let request = self.ecs.get_task_protection().cluster(cluster).set_tasks(Some(batch));
+            let reply = self
+                .caller
+                .read("GetTaskProtection", Bucket::TaskProtection, || request.clone().send())
+                .await?;
+            let protected = reply.protected_tasks().iter().filter(|task| task.protection_enabled());
+            Ok(protected.map(|task| convert::text(task.task_arn())).collect())
+        });
+        let protected = BTreeSet::from_iter(protected.await?);
+        Ok(arns.into_iter().map(|arn| OldTask { is_protected: protected.contains(&arn), arn }).collect())
+    }
+
+    /// Brings the cache up to date for these task ids.
+    async fn describe_tasks(&mut self, cluster: &str, unsure: BTreeSet<String>) -> Result<(), Fault> {
         let this = &*self;
         let described = batches(unsure.clone(), DESCRIBE_BATCH, |batch| async move {
             let request = this.ecs.describe_tasks().cluster(cluster).set_tasks(Some(batch));
@@ -107,14 +151,7 @@ impl Aws {
                 None => drop(self.tasks.stopped.insert(id)),
             }
         }
-        if is_long_list {
-            self.tasks.listed_at = Some(listed_at);
-        }
-        let mut by_host: BTreeMap<_, _> = host_arns.into_iter().map(|arn| (arn, Vec::new())).collect();
-        for task in self.tasks.unfinished.values() {
-            by_host.get_mut(&task.host_arn).into_iter().for_each(|tasks| tasks.push(Arc::clone(task)));
-        }
-        Ok(by_host)
+        Ok(())
     }
 
     /// On each of `hosts`, or in the whole cluster.
@@ -124,22 +161,22 @@ impl Aws {
         hosts: Option<&BTreeSet<String>>,
         status: DesiredStatus,
     ) -> Result<BTreeSet<String>, Fault> {
-        let request = &self.ecs.list_tasks().cluster(cluster).desired_status(status).max_results(PAGE);
-        let list = |host: Option<String>| async move {
-            let host = &host;
-            pages(|token| async move {
-                let send = || {
-                    request.clone().set_container_instance(host.clone()).set_next_token(token.clone()).send()
-                };
-                let reply = self.caller.read("ListTasks", Bucket::HostRead, send).await?;
-                Ok((reply.task_arns().iter().map(|arn| name_in(arn).to_owned()).collect(), reply.next_token))
-            })
-            .await
-        };
-        let ids = match hosts {
+        let request = &self.ecs.list_tasks().cluster(cluster).desired_status(status);
+        let list = |host: Option<String>| self.task_arns(request.clone().set_container_instance(host));
+        let arns = match hosts {
             Some(hosts) => batches(hosts.clone(), 1, |mut batch| list(batch.pop())).await?,
             None => list(None).await?,
         };
-        Ok(ids.into_iter().collect())
+        Ok(arns.into_iter().map(|arn| name_in(&arn).to_owned()).collect())
+    }
+
+    async fn task_arns(&self, request: ListTasksFluentBuilder) -> Result<Vec<String>, Fault> {
+        let request = &request.max_results(PAGE);
+        pages(|token| async move {
+            let send = || request.clone().set_next_token(token.clone()).send();
+            let reply = self.caller.read("ListTasks", Bucket::HostRead, send).await?;
+            Ok((reply.task_arns.unwrap_or_default(), reply.next_token))
+        })
+        .await
     }
 }

@@ -5,7 +5,7 @@ use std::time::SystemTime;
 use aws_config::BehaviorVersion;
 use aws_config::environment::{EnvironmentVariableCredentialsProvider, EnvironmentVariableRegionProvider};
 use cluster_capacity_providers::aws::transport;
-use cluster_capacity_providers::handler::{Handler, Invocation};
+use cluster_capacity_providers::custom_resource::handler::{Handler, Invocation};
 use cluster_capacity_providers::logging;
 use lambda_runtime::{Error, LambdaEvent, service_fn};
 use serde_json::Value;

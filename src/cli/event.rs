@@ -6,7 +6,8 @@ use std::path::Path;
 use serde_json::{Map, Value};
 
 use super::error::Error;
-use crate::cfn::Request;
+use crate::custom_resource::Request;
+use crate::custom_resource::request::unwrap_sns;
 
 /// `-` is standard input.
 pub fn read(path: &Path) -> Result<Request, Error> {
@@ -26,8 +27,11 @@ fn read_stdin() -> std::io::Result<Vec<u8>> {
 fn parse(bytes: &[u8]) -> Result<Request, String> {
     // This follows a byte order mark, as Notepad and PowerShell write one.
     let (text, ..) = encoding_rs::UTF_8.decode(bytes);
-    let mut event: Map<String, Value> =
+    let event: Map<String, Value> =
         serde_json::from_str(&text).map_err(|error| format!("not a JSON object: {error}"))?;
+    let Value::Object(mut event) = unwrap_sns(event.into()) else {
+        return Err("the SNS message is not a JSON object".to_owned());
+    };
     // A preview answers nobody, and a saved event's URL has expired or been cut out.
     event.insert("ResponseURL".to_owned(), "http://localhost/".into());
     Request::read(&event.into()).map_err(|error| error.to_string())

@@ -7,10 +7,12 @@ use serde_json::{Value, json};
 
 use super::preview::{context, schedule};
 use super::survey::Survey;
-use crate::model::claim::{Claim, Claims, Subject};
-use crate::model::id::{Digest, Generation, PhysicalId};
+use crate::model::snapshot::{Need, Snapshot};
 use crate::model::spec::Kind;
-use crate::plan::{Change, Job, job_for};
+use crate::model::stacks::Stack;
+use crate::plan::{Change, Job, Premise, job_for};
+use crate::stored::claim::{Claim, Claims, Subject};
+use crate::stored::id::{Digest, Generation, PhysicalId};
 
 /// A claim doesn't record `ServiceTimeout`, so this is CloudFormation's default.
 pub const ASSUMED_TIMEOUT: Duration = Duration::from_secs(3600);
@@ -21,7 +23,6 @@ pub struct Holding {
     /// The latest of its claims.
     pub claim: Claim,
     pub providers: BTreeSet<String>,
-    stack_id: String,
 }
 
 impl Holding {
@@ -53,7 +54,6 @@ impl Holding {
                     generation: Generation { kind, digest: claim.generation, target: target.clone() },
                     claim: claim.clone(),
                     providers: BTreeSet::new(),
-                    stack_id: stack_id(claim, survey),
                 });
                 if claim.time > holding.claim.time {
                     holding.claim = claim.clone();
@@ -73,12 +73,25 @@ impl Holding {
         }
     }
 
+    /// The stack that made the claim, unless CloudFormation no longer knows it by its name. A claim has
+    /// only a digest of the id.
+    pub fn stack<'w>(&self, world: &'w Snapshot) -> Result<Option<&'w Stack>, Need> {
+        let named = world.stacks.stack(&self.claim.stack_name)?;
+        Ok(named.filter(|stack| Digest::of([stack.id.as_str()]) == self.claim.holder.stack))
+    }
+
+    /// That stack's id, or else one that CloudFormation won't know either.
+    pub fn stack_id(&self, world: &Snapshot) -> Result<String, Need> {
+        let unknown = || format!("unknown-{}", self.claim.holder.stack);
+        Ok(self.stack(world)?.map_or_else(unknown, |stack| stack.id.clone()))
+    }
+
     pub fn is_same_resource(&self, other: &Self) -> bool {
         self.claim.holder == other.claim.holder && self.generation.target == other.generation.target
     }
 
     /// The job of this generation's Delete, were it sent at `now`. `all` has its other generations.
-    pub fn delete(&self, all: &[Self], now: SystemTime) -> Box<dyn Job> {
+    pub fn delete(&self, all: &[Self], stack_id: &str, premise: Premise, now: SystemTime) -> Box<dyn Job> {
         let generations = all.iter().filter(|other| other.is_same_resource(self));
         let providers: BTreeSet<_> = generations.flat_map(|holding| &holding.providers).collect();
         // Without `Cluster` these describe no generation, so the claim's `OnDelete` stays in force.
@@ -92,12 +105,9 @@ impl Holding {
             old_properties: &Value::Null,
         };
         let request = Digest::of(["preview", &self.generation.digest.to_string()]);
-        job_for(&change, context(self.claim.holder, &self.stack_id, request, schedule(now, ASSUMED_TIMEOUT)))
+        job_for(
+            &change,
+            context(self.claim.holder, stack_id, premise, request, schedule(now, ASSUMED_TIMEOUT)),
+        )
     }
-}
-
-/// The id matters only for telling what the stack made, and then that thing's tags have it.
-fn stack_id(claim: &Claim, survey: &Survey) -> String {
-    let known = survey.stack_ids().find(|id| Digest::of([*id]) == claim.holder.stack);
-    known.map_or_else(|| format!("stack/{}", claim.stack_name), str::to_owned)
 }

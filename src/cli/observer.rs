@@ -8,13 +8,13 @@ use serde_json::json;
 
 use super::error::Error;
 use crate::aws::Aws;
-use crate::cfn::properties;
 use crate::clock::Clock;
+use crate::custom_resource::properties;
 use crate::model::fault::{Fault, FaultKind};
-use crate::model::id::name_in;
 use crate::model::schedule::LONGEST_CALL;
 use crate::model::snapshot::{Need, Snapshot};
 use crate::model::spec::ClusterRef;
+use crate::stored::id::name_in;
 
 pub struct Observer {
     aws: Aws,
@@ -95,7 +95,9 @@ impl Observer {
                 let region = || format!("AWS in Region {}", self.region);
                 Error::Unreachable { place: self.endpoint_url.clone().unwrap_or_else(region), fault }
             }
-            FaultKind::Throttled | FaultKind::InUse | FaultKind::Rejected => Error::Call(fault),
+            FaultKind::Throttled | FaultKind::InUse | FaultKind::NoServiceRole | FaultKind::Rejected => {
+                Error::Call(fault)
+            }
         }
     }
 }

@@ -29,13 +29,4 @@ impl<'w> Survey<'w> {
     pub fn group_of(&self, provider: &str) -> Option<&'w Group> {
         self.groups.get(self.providers.get(provider)?.group.as_deref()?).copied()
     }
-
-    /// The ids of the stacks that made any of this.
-    pub fn stack_ids(&self) -> impl Iterator<Item = &'w str> {
-        let providers = self.providers.values().map(|provider| &provider.tagged);
-        let groups = self.groups.values().map(|group| &group.tagged);
-        let services = self.services.values().map(|service| &service.tagged);
-        let all = providers.chain(groups).chain(services).chain([&self.cluster.tagged]);
-        all.filter_map(|thing| thing.declared_by())
-    }
 }

@@ -3,11 +3,11 @@
 use std::fmt;
 use std::time::SystemTime;
 
-use super::drain_record::Sizes;
-use super::id::name_in;
-use super::settings::Settings;
-use super::strategy::Strategy;
-use super::tags::Tags;
+use crate::model::settings::Settings;
+use crate::model::strategy::Strategy;
+use crate::stored::drain_record::{PoolSettings, Sizes};
+use crate::stored::id::name_in;
+use crate::stored::tags::Tags;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Action {
@@ -42,7 +42,7 @@ pub enum Action {
     },
     StopTask {
         cluster: String,
-        task_id: String,
+        task_arn: String,
     },
     /// An empty strategy returns the service to its launch type.
     Deploy {
@@ -89,6 +89,10 @@ pub enum Action {
     DeleteWarmPool {
         group: String,
     },
+    PutWarmPool {
+        group: String,
+        settings: PoolSettings,
+    },
 }
 
 impl fmt::Display for Action {
@@ -108,14 +112,14 @@ impl fmt::Display for Action {
                 write!(f, "set {} to {status}", count(host_arns.len(), "instance"))
             }
             Self::Deregister { host_arn, .. } => write!(f, "deregister {}", name_in(host_arn)),
-            Self::StopTask { task_id, .. } => write!(f, "stop task {task_id}"),
+            Self::StopTask { task_arn, .. } => write!(f, "stop task {}", name_in(task_arn)),
             Self::Deploy { service, strategy, .. } if strategy.is_empty() => {
                 write!(f, "move service {service} to its launch type")
             }
             Self::Deploy { service, strategy, .. } => write!(f, "move service {service} to {strategy}"),
             Self::Tune { provider, .. } => write!(f, "change the settings of {provider}"),
-            Self::TagGroup { group, .. } => write!(f, "record the state of group {group}"),
-            Self::UntagGroup { group, .. } => write!(f, "remove the drain's record from group {group}"),
+            Self::TagGroup { group, .. } => write!(f, "tag group {group}"),
+            Self::UntagGroup { group, .. } => write!(f, "untag group {group}"),
             Self::SetSuspended { group, processes, is_suspended } => {
                 let verb = if *is_suspended { "suspend" } else { "resume" };
                 write!(f, "{verb} {} in group {group}", processes.join(", "))
@@ -135,6 +139,7 @@ impl fmt::Display for Action {
                 write!(f, "release ECS's draining hook on {instance_id}")
             }
             Self::DeleteWarmPool { group } => write!(f, "delete the warm pool of group {group}"),
+            Self::PutWarmPool { group, .. } => write!(f, "put back the warm pool of group {group}"),
         }
     }
 }

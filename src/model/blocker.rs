@@ -1,10 +1,10 @@
 //! Why work can't go on. One type feeds the progress log, the FAILED reason and the command line.
 
-use super::action::count;
-use super::fault::Fault;
-use super::resources::Scheduler;
-use super::strategy::MAX_PROVIDERS;
-use super::tags::MAX_TAGS;
+use crate::model::action::count;
+use crate::model::fault::Fault;
+use crate::model::resources::Scheduler;
+use crate::model::strategy::MAX_PROVIDERS;
+use crate::stored::tags::MAX_TAGS;
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error, strum::IntoStaticStr)]
 #[strum(serialize_all = "kebab-case")]
@@ -30,6 +30,12 @@ pub enum Blocker {
     Superseded,
     #[error("waiting for the cancelled Create to stop")]
     CancelledCreate,
+    #[error(
+        "{what} is {status}, so CloudFormation is not waiting for this request: it may be a repeated delivery"
+    )]
+    NotAwaited { what: String, status: String },
+    #[error("waiting for CloudFormation's records of stack {stack} to agree with each other")]
+    LateStackRecords { stack: String },
 
     // Ownership.
     #[error("{what} is owned by stack {stack}: set Adopt to true to take it over")]
@@ -77,9 +83,24 @@ pub enum Blocker {
     )]
     ServiceUsesProvider { service: String, provider: String, why_not_moved: Option<String> },
     #[error(
-        "service {service} has tasks on these instances and no other instance to move to: add capacity, or delete it"
+        "service {service} has {} on these instances and no other instance to move to, because {why}: add \
+         capacity that it can use, or delete it", count(*tasks as usize, "task")
     )]
-    ServiceStranded { service: String },
+    ServiceStranded { service: String, tasks: u32, why: Shortage },
+    #[error("waiting for service {service} to recover: {running} of {had} tasks running")]
+    Recovering { service: String, running: u32, had: u32 },
+    #[error(
+        "service {service} stayed at {running} of {had} tasks{}: add capacity that it can use",
+        in_brackets(latest_event)
+    )]
+    ServiceShort { service: String, running: u32, had: u32, latest_event: Option<String> },
+    #[error(
+        "a deployment of service {service} spends {needed} minutes on pause hooks, bake times and traffic \
+         steps, and {left} are left: shorten those, or change its strategy where it is deployed"
+    )]
+    RolloutTooSlow { service: String, needed: u64, left: u64 },
+    #[error("task {task} of service {service} is still running from its previous deployment")]
+    OldTask { task: String, service: String },
     #[error("waiting for service {service}, which is being deleted, to stop its tasks")]
     ServiceBeingDeleted { service: String },
     #[error(
@@ -108,6 +129,19 @@ pub enum Blocker {
     DrainTimedOut { tasks: usize, seconds: u64, limit: &'static str },
     #[error("task {task} ({group}) is {state} on {instance_id}")]
     Task { task: String, group: String, instance_id: String, state: &'static str },
+    #[error("task {task} ({group}) is waiting for a host of {provider}")]
+    UnplacedTask { task: String, group: String, provider: String },
+    #[error(
+        "instance {instance_id} of group {group} is retained after an abandoned lifecycle hook: save its data, \
+         and release it with `aws autoscaling terminate-instance-in-auto-scaling-group --instance-id \
+         {instance_id} --no-should-decrement-desired-capacity`"
+    )]
+    RetainedInstance { group: String, instance_id: String },
+    #[error(
+        "instance {instance_id} of group {group} runs {} in cluster {cluster}, and would go with its group: \
+         drain it there, or detach it from the group", count(*tasks as usize, "task")
+    )]
+    BusyStray { group: String, instance_id: String, cluster: String, tasks: u32 },
     #[error("giving {} of group {group} time to register", count(*instances, "instance"))]
     Registering { group: String, instances: usize },
     #[error("waiting for {} of group {group} to terminate{}", count(*instances, "instance"), held(*held_by_hooks))]
@@ -124,6 +158,23 @@ pub enum Blocker {
     OutOfTime { limit: &'static str },
     #[error("the function has a bug, and panicked: {0}")]
     Panicked(String),
+}
+
+impl Blocker {
+    pub fn pool_being_deleted(group: &str) -> Self {
+        Self::NotReady { what: format!("the warm pool of group {group}"), status: "being deleted".to_owned() }
+    }
+}
+
+/// Why a service's tasks can't move.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display)]
+pub enum Shortage {
+    #[strum(to_string = "no host of a kind that it can use stays")]
+    NoHost,
+    #[strum(to_string = "no host that stays meets its placement constraints")]
+    Constraints,
+    #[strum(to_string = "the hosts that stay have too little room")]
+    NoRoom,
 }
 
 fn in_brackets(remark: &Option<String>) -> String {

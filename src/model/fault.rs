@@ -17,6 +17,8 @@ pub enum FaultKind {
     /// No reply in time. A write may have applied here too.
     TimedOut,
     Denied,
+    /// ECS can't assume its service-linked role, which a new account is still creating.
+    NoServiceRole,
     /// Something still uses a provider that the call would detach.
     InUse,
     Rejected,

@@ -1,11 +1,14 @@
 //! AWS resources, cut down to what the planner needs.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
-use super::drain_record::Sizes;
-use super::settings::Settings;
-use super::strategy::Strategy;
-use super::tags::Tagged;
+use crate::model::placement::Capacity;
+use crate::model::settings::{ENABLED, Field, Settings};
+use crate::model::strategy::Strategy;
+use crate::stored::drain_record::{PoolSettings, Sizes};
+use crate::stored::id::name_in;
+use crate::stored::tags::Tagged;
 
 /// A Batch compute environment.
 #[derive(Debug, Clone)]
@@ -13,6 +16,8 @@ pub struct Environment {
     pub is_managed: bool,
     /// `None` until Batch has made the cluster.
     pub cluster: Option<String>,
+    /// Batch's reason, if the environment is INVALID.
+    pub why_invalid: Option<String>,
 }
 
 #[derive(Debug, Clone)]
@@ -60,6 +65,12 @@ pub struct Provider {
     pub update: ProviderUpdate,
 }
 
+impl Provider {
+    pub fn has_managed_scaling(&self) -> bool {
+        self.settings.get(&Field::Status) == Some(&ENABLED)
+    }
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum ProviderStatus {
     Provisioning,
@@ -84,6 +95,9 @@ pub struct Group {
     /// Those of the warm pool too.
     pub members: Vec<Member>,
     pub warm_pool: WarmPool,
+    /// `DeletionProtection` is `prevent-all-deletion`.
+    pub is_undeletable: bool,
+    pub has_load_balancer: bool,
 }
 
 impl Group {
@@ -92,10 +106,10 @@ impl Group {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub enum WarmPool {
     None,
-    Active,
+    Active(PoolSettings),
     Deleting,
 }
 
@@ -112,7 +126,15 @@ pub struct Member {
 impl Member {
     /// Whether its termination has begun, even if a hook holds it.
     pub fn is_going(&self) -> bool {
-        matches!(self.state, Lifecycle::HeldByHook | Lifecycle::Terminating)
+        self.is_held_by_hook() || matches!(self.state, Lifecycle::Terminating | Lifecycle::Retained)
+    }
+
+    pub fn is_held_by_hook(&self) -> bool {
+        matches!(self.state, Lifecycle::HeldByHook | Lifecycle::WarmHeldByHook)
+    }
+
+    pub fn is_warm(&self) -> bool {
+        matches!(self.state, Lifecycle::Warm | Lifecycle::WarmHeldByHook)
     }
 }
 
@@ -121,9 +143,13 @@ pub enum Lifecycle {
     /// Launching, or between two other states.
     Pending,
     InService,
-    /// Standby, or retained after a hook: scaling in passes it over.
-    SetAside,
+    /// Scaling in passes it over.
+    Standby,
+    /// Its hook was abandoned, and the user's lifecycle policy keeps it so that its data can be saved.
+    Retained,
     Warm,
+    /// `Warmed:Terminating:Wait`.
+    WarmHeldByHook,
     /// `Terminating:Wait`.
     HeldByHook,
     Terminating,
@@ -139,6 +165,25 @@ pub struct Host {
     pub status: HostStatus,
     pub is_connected: bool,
     /// Tasks that are meant to run. Those still shutting down are not counted.
+    pub task_count: u32,
+    pub free: Capacity,
+}
+
+impl Host {
+    pub fn takes_tasks(&self) -> bool {
+        self.status == HostStatus::Active && self.is_connected
+    }
+
+    /// An ECS Anywhere host, which has the id of a Systems Manager node.
+    pub fn is_external(&self) -> bool {
+        self.instance_id.starts_with("mi-")
+    }
+}
+
+/// A host of some other cluster.
+#[derive(Debug, Clone)]
+pub struct Stray {
+    pub cluster: String,
     pub task_count: u32,
 }
 
@@ -159,8 +204,11 @@ pub enum HostStatus {
 /// A task that is not yet `STOPPED`.
 #[derive(Debug, Clone)]
 pub struct Task {
-    pub id: String,
+    pub arn: String,
+    /// Empty on Fargate, and while the task waits for a host.
     pub host_arn: String,
+    /// The Auto Scaling provider that the task waits for, while it has no host.
+    pub waits_for: Option<String>,
     /// `service:<name>`, or by default `family:<name>`.
     pub group: String,
     /// `None` for a standalone task.
@@ -169,16 +217,44 @@ pub struct Task {
     pub is_stopping: bool,
 }
 
+impl Task {
+    pub fn id(&self) -> &str {
+        name_in(&self.arn)
+    }
+}
+
+/// A running task of a deployment that is being replaced.
+#[derive(Debug, Clone)]
+pub struct OldTask {
+    pub arn: String,
+    /// It has scale-in protection, so the scheduler won't stop it.
+    pub is_protected: bool,
+}
+
 #[derive(Debug, Clone)]
 pub struct Service {
     pub tagged: Tagged,
     pub is_being_deleted: bool,
     pub scheduler: Scheduler,
+    /// Over all of its deployments.
+    pub counts: Counts,
     pub primary: Deployment,
-    /// The strategies of earlier deployments that still have tasks to lose.
-    pub outgoing: Vec<Strategy>,
+    /// Earlier deployments that still have tasks to lose, or the task sets beside the primary one.
+    pub others: Vec<Deployment>,
+    /// The `memberOf` constraints of the service itself. Its task definition may have more.
+    pub member_of: Vec<String>,
+    pub wants_distinct_hosts: bool,
+    /// The time that its configuration makes each deployment spend waiting.
+    pub rollout_pauses: Duration,
     /// The newest first.
     pub events: Vec<String>,
+}
+
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Counts {
+    pub desired: u32,
+    pub running: u32,
+    pub pending: u32,
 }
 
 impl Service {
@@ -186,9 +262,23 @@ impl Service {
         &self.tagged.name
     }
 
+    pub fn deployments(&self) -> impl Iterator<Item = &Deployment> {
+        [&self.primary].into_iter().chain(&self.others)
+    }
+
     /// Whether any of its deployments names the provider.
     pub fn uses(&self, provider: &str) -> bool {
-        self.outgoing.iter().chain([&self.primary.strategy]).any(|strategy| strategy.names(provider))
+        self.deployments().any(|deployment| deployment.strategy.names(provider))
+    }
+
+    /// Whether ECS keeps a number of its tasks running, and so replaces those on a draining host.
+    pub fn is_replica(&self) -> bool {
+        self.scheduler != Scheduler::Daemon && !self.is_being_deleted
+    }
+
+    /// The old form of ARN, without the cluster's name. ECS can't tag such a service.
+    pub fn has_short_arn(&self) -> bool {
+        self.tagged.arn.matches('/').count() == 1
     }
 }
 
@@ -206,14 +296,25 @@ pub enum Scheduler {
     Express,
 }
 
+/// A deployment, or a task set.
 #[derive(Debug, Clone)]
 pub struct Deployment {
+    pub id: String,
     /// Empty for a service on a launch type.
     pub strategy: Strategy,
     pub launch_type: Option<String>,
+    pub task_definition: Option<String>,
     pub rollout: Rollout,
-    pub running: u32,
-    pub desired: u32,
+    pub counts: Counts,
+    /// Its latest tasks failed to start.
+    pub is_failing: bool,
+}
+
+impl Deployment {
+    /// Whether its tasks may run on any EC2 host of the cluster, whatever that host's provider.
+    pub fn has_launch_type_ec2(&self) -> bool {
+        self.strategy.is_empty() && self.launch_type.as_deref().is_none_or(|kind| kind == "EC2")
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
-use super::spec::OnDrainTimeout;
+use crate::model::spec::OnDrainTimeout;
 
 /// The most that a read may lag a write, plus a tenth of a second. Ownership and the turns that
 /// writers take are safe within this bound.

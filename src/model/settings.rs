@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use strum::{Display, EnumString};
 
-use super::tags;
+use crate::stored::tags;
 
 /// Marks a provider whose settings are claimed. IAM can test a fixed key, but not a claim's.
 pub const TUNED_KEY: &str = "capacity-providers:tuned";

@@ -4,7 +4,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use super::resources::{Cluster, Environment, Group, Host, Provider, Service, Task};
+use crate::model::placement::TaskDefinition;
+use crate::model::resources::{Cluster, Environment, Group, Host, OldTask, Provider, Service, Stray, Task};
+use crate::model::stacks::{ChangeSet, Events, Stack, StackResource};
+use crate::model::template::Template;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Need {
@@ -33,6 +36,106 @@ pub enum Need {
         cluster: String,
         instance_ids: BTreeSet<String>,
     },
+    /// The tasks that wait for an Auto Scaling provider, and have no host yet.
+    UnplacedTasks {
+        cluster: String,
+    },
+    OldTasks {
+        cluster: String,
+        deployment: String,
+    },
+    TaskDefinitions(BTreeSet<String>),
+    /// The hosts that match an expression of the cluster query language.
+    MatchingHosts {
+        cluster: String,
+        expression: String,
+    },
+    Stack(StackNeed),
+}
+
+/// A read of CloudFormation. Each `String` is a stack's id, unless it says otherwise.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum StackNeed {
+    /// By id or by name.
+    Description(String),
+    Resource {
+        stack: String,
+        logical_id: String,
+    },
+    Resources(String),
+    /// The next page of them.
+    Events(String),
+    Template(String),
+    /// By the change set's id.
+    ChangeSet(String),
+    /// A resource of the stack that declares this physical id: the very one, if the reply has it.
+    Declaration(String),
+}
+
+/// What has been read of CloudFormation, keyed as in [`StackNeed`].
+#[derive(Debug, Clone, Default)]
+pub struct StackReads {
+    pub descriptions: BTreeMap<String, Option<Stack>>,
+    pub resource: BTreeMap<(String, String), Option<StackResource>>,
+    pub resources: BTreeMap<String, Vec<StackResource>>,
+    pub events: BTreeMap<String, Events>,
+    /// `None` is a template that can't be parsed.
+    pub templates: BTreeMap<String, Option<Template>>,
+    pub change_sets: BTreeMap<String, Option<ChangeSet>>,
+    pub declarations: BTreeMap<String, Option<StackResource>>,
+}
+
+fn one<'a, T>(
+    read: &'a BTreeMap<String, Option<T>>,
+    key: &str,
+    need: fn(String) -> StackNeed,
+) -> Result<Option<&'a T>, Need> {
+    read.get(key).map(Option::as_ref).ok_or_else(|| Need::Stack(need(key.to_owned())))
+}
+
+impl StackReads {
+    pub fn stack(&self, id: &str) -> Result<Option<&Stack>, Need> {
+        one(&self.descriptions, id, StackNeed::Description)
+    }
+
+    pub fn resource(&self, stack: &str, logical_id: &str) -> Result<Option<&StackResource>, Need> {
+        let (stack, logical_id) = (stack.to_owned(), logical_id.to_owned());
+        let found = self.resource.get(&(stack.clone(), logical_id.clone()));
+        found.map(Option::as_ref).ok_or(Need::Stack(StackNeed::Resource { stack, logical_id }))
+    }
+
+    pub fn resources(&self, stack: &str) -> Result<&[StackResource], Need> {
+        let found = self.resources.get(stack).map(Vec::as_slice);
+        found.ok_or_else(|| Need::Stack(StackNeed::Resources(stack.to_owned())))
+    }
+
+    /// The stack's events from the newest, up to and with the first that `is_last` accepts. It is
+    /// given each event and how many are newer.
+    pub fn events_back_to(
+        &self,
+        stack: &str,
+        is_last: impl Fn(&StackResource, usize) -> bool,
+    ) -> Result<&[StackResource], Need> {
+        let more = || Need::Stack(StackNeed::Events(stack.to_owned()));
+        let Events { read, next_page } = self.events.get(stack).ok_or_else(more)?;
+        match read.iter().enumerate().position(|(newer, event)| is_last(event, newer)) {
+            Some(last) => Ok(&read[..=last]),
+            None if next_page.is_some() => Err(more()),
+            None => Ok(read),
+        }
+    }
+
+    pub fn template(&self, stack: &str) -> Result<Option<&Template>, Need> {
+        one(&self.templates, stack, StackNeed::Template)
+    }
+
+    pub fn change_set(&self, id: &str) -> Result<Option<&ChangeSet>, Need> {
+        one(&self.change_sets, id, StackNeed::ChangeSet)
+    }
+
+    pub fn declaration(&self, physical_id: &str) -> Result<Option<&StackResource>, Need> {
+        one(&self.declarations, physical_id, StackNeed::Declaration)
+    }
 }
 
 /// A snapshot is of one cluster. In each map, `None` says that AWS has no such thing.
@@ -49,7 +152,14 @@ pub struct Snapshot {
     /// ECS leaves services that are being deleted out of this list.
     pub service_names: Option<BTreeSet<String>>,
     pub services: BTreeMap<String, Option<Service>>,
-    pub elsewhere: BTreeMap<String, Option<String>>,
+    pub elsewhere: BTreeMap<String, Option<Stray>>,
+    pub unplaced_tasks: Option<Vec<Arc<Task>>>,
+    /// By the id of their deployment.
+    pub old_tasks: BTreeMap<String, Vec<OldTask>>,
+    pub task_definitions: BTreeMap<String, Option<TaskDefinition>>,
+    /// The ARNs of hosts, by the expression that they match.
+    pub matching_hosts: BTreeMap<String, BTreeSet<String>>,
+    pub stacks: StackReads,
 }
 
 /// Looks up all of `names`, or gives those not read yet.
@@ -85,7 +195,7 @@ impl Snapshot {
         &self,
         names: impl IntoIterator<Item = &'n str>,
     ) -> Result<BTreeMap<&str, &Provider>, Need> {
-        let names = names.into_iter().filter(|name| !super::strategy::is_fargate(name));
+        let names = names.into_iter().filter(|name| !crate::model::strategy::is_fargate(name));
         all_of(&self.providers, names).map(existing).map_err(Need::Providers)
     }
 
@@ -140,12 +250,33 @@ impl Snapshot {
         self.services(cluster, listed.iter().map(String::as_str).chain(with_tasks))
     }
 
+    pub fn unplaced_tasks(&self, cluster: &str) -> Result<&[Arc<Task>], Need> {
+        self.unplaced_tasks.as_deref().ok_or_else(|| Need::UnplacedTasks { cluster: cluster.to_owned() })
+    }
+
+    pub fn old_tasks(&self, cluster: &str, deployment: &str) -> Result<&[OldTask], Need> {
+        let need = || Need::OldTasks { cluster: cluster.to_owned(), deployment: deployment.to_owned() };
+        self.old_tasks.get(deployment).map(Vec::as_slice).ok_or_else(need)
+    }
+
+    pub fn task_definitions<'n>(
+        &self,
+        arns: impl IntoIterator<Item = &'n str>,
+    ) -> Result<BTreeMap<&str, &TaskDefinition>, Need> {
+        all_of(&self.task_definitions, arns).map(existing).map_err(Need::TaskDefinitions)
+    }
+
+    pub fn matching_hosts(&self, cluster: &str, expression: &str) -> Result<&BTreeSet<String>, Need> {
+        let need = || Need::MatchingHosts { cluster: cluster.to_owned(), expression: expression.to_owned() };
+        self.matching_hosts.get(expression).ok_or_else(need)
+    }
+
     /// The other cluster that each instance serves, for those that serve one.
     pub fn elsewhere<'n>(
         &self,
         cluster: &str,
         instance_ids: impl IntoIterator<Item = &'n str>,
-    ) -> Result<BTreeMap<&str, &String>, Need> {
+    ) -> Result<BTreeMap<&str, &Stray>, Need> {
         all_of(&self.elsewhere, instance_ids)
             .map(existing)
             .map_err(|instance_ids| Need::Elsewhere { cluster: cluster.to_owned(), instance_ids })

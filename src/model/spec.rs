@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use strum::{Display, EnumString, VariantNames};
 
-use super::id::Generation;
-use super::settings::Settings;
-use super::strategy::Strategy;
+use crate::model::settings::Settings;
+use crate::model::strategy::Strategy;
+use crate::stored::id::Generation;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Display, EnumString)]
 #[strum(serialize_all = "lowercase")]
@@ -40,6 +40,8 @@ pub enum ClusterRef {
 pub enum OnDelete {
     Retain,
     Detach,
+    /// Does what suits the group: it depends on whether CloudFormation is deleting that.
+    Auto,
     Drain,
 }
 
@@ -60,9 +62,15 @@ pub struct ProvidersSpec {
     pub adopt: bool,
     /// `None` lets each provider's history decide.
     pub on_delete: Option<OnDelete>,
-    pub drain_timeout: Option<Duration>,
-    pub on_drain_timeout: OnDrainTimeout,
+    pub drain: DrainPolicy,
     pub move_services: bool,
+}
+
+/// How long tasks get to finish or move, and what happens to those that don't.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct DrainPolicy {
+    pub timeout: Option<Duration>,
+    pub on_timeout: OnDrainTimeout,
 }
 
 /// `Custom::CapacityProviderSettings`.

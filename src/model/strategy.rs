@@ -2,8 +2,10 @@
 
 use std::fmt;
 
-use super::id::nickname;
-use super::tags;
+use serde::{Deserialize, Serialize};
+
+use crate::stored::id::nickname;
+use crate::stored::tags;
 
 pub const FARGATE: &str = "FARGATE";
 pub const FARGATE_SPOT: &str = "FARGATE_SPOT";
@@ -16,7 +18,7 @@ pub fn is_fargate(provider: &str) -> bool {
     provider == FARGATE || provider == FARGATE_SPOT
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Item {
     pub provider: String,
     pub weight: u32,
@@ -24,7 +26,7 @@ pub struct Item {
 }
 
 /// Keeps its order, but two strategies that differ only in order are equal.
-#[derive(Debug, Clone, Default, Eq)]
+#[derive(Debug, Clone, Default, Eq, Serialize, Deserialize)]
 pub struct Strategy(pub Vec<Item>);
 
 impl PartialEq for Strategy {
@@ -54,6 +56,17 @@ impl Strategy {
 
     pub fn is_fargate(&self) -> bool {
         self.providers().any(|name| is_fargate(name))
+    }
+
+    /// About how many of a service's `tasks` ECS places on some of the providers: the base first, and
+    /// the rest by weight.
+    pub fn share(&self, tasks: u32, is_counted: impl Fn(&str) -> bool) -> u32 {
+        let all = |part: fn(&Item) -> u32| self.0.iter().map(part).sum::<u32>();
+        let counted = |part: fn(&Item) -> u32| {
+            self.0.iter().filter(|item| is_counted(&item.provider)).map(part).sum::<u32>()
+        };
+        let by_weight = tasks.saturating_sub(all(|item| item.base)) * counted(|item| item.weight);
+        counted(|item| item.base).min(tasks) + by_weight.div_ceil(all(|item| item.weight).max(1))
     }
 
     pub fn has_weight(&self) -> bool {

@@ -2,13 +2,14 @@
 
 use std::time::SystemTime;
 
-use super::objection::Objection;
-use super::{Context, Gate, Step, fail};
 use crate::model::blocker::Blocker;
-use crate::model::id::name_in;
 use crate::model::resources::{Cluster, Environment};
 use crate::model::snapshot::Snapshot;
 use crate::model::spec::ClusterRef;
+use crate::model::strategy::Strategy;
+use crate::plan::objection::Objection;
+use crate::plan::{Context, Gate, Step, fail};
+use crate::stored::id::name_in;
 
 /// The name of a cluster to attach to. A Batch environment is looked up once, and replaced by it.
 pub fn require_name(
@@ -26,6 +27,9 @@ pub fn require_name(
         None => Err(Objection::missing(what).step(me, now)),
         Some(Environment { is_managed: true, .. }) => fail(Blocker::Invalid(format!(
             "Cluster is {what}, which is MANAGED, so Batch owns its capacity: give an UNMANAGED one"
+        ))),
+        Some(Environment { why_invalid: Some(reason), .. }) => fail(Blocker::Invalid(format!(
+            "Cluster is {what}, which is INVALID ({reason}): correct its service role, or replace it"
         ))),
         Some(Environment { cluster: None, .. }) => {
             Err(Step::Wait(vec![Blocker::NotReady { what, status: "still without a cluster".to_owned() }]))
@@ -63,4 +67,18 @@ pub fn require_active<'w>(
         "PROVISIONING" => Err(Step::Wait(vec![not_ready])),
         _ => Err(Objection::unless_it_appears(not_ready).step(me, now)),
     }
+}
+
+/// ECS refuses a strategy with more than one kind of provider. Fargate is told by its names when the
+/// properties are read, and only ECS can tell the other two kinds apart.
+pub fn mixed_kinds(property: &str, strategy: &Strategy, world: &Snapshot) -> Gate<Option<Objection>> {
+    let providers =
+        world.providers(strategy.providers().filter(|_| strategy.0.len() > 1).map(String::as_str))?;
+    let first = |has_group: bool| providers.iter().find(|(_, it)| it.group.is_some() == has_group);
+    Ok(first(true).zip(first(false)).map(|((scaling, _), (managed, _))| {
+        Objection::firm(Blocker::Invalid(format!(
+            "{property} mixes Auto Scaling provider {scaling} with Managed Instances provider {managed}: use \
+             only one kind"
+        )))
+    }))
 }

@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::SystemTime;
 
-use super::{Gate, act, fail, wait};
 use crate::model::action::Action;
 use crate::model::blocker::Blocker;
-use crate::model::claim::{Claim, Claims};
-use crate::model::intent::Intent;
-use crate::model::tags::{Tagged, Tags};
+use crate::plan::{Gate, act, fail, wait};
+use crate::stored::claim::{Claim, Claims};
+use crate::stored::intent::Intent;
+use crate::stored::tags::{Tagged, Tags};
 
 struct Edit<'w> {
     on: &'w Tagged,

@@ -6,46 +6,27 @@
 //!
 //! The loop promises that a snapshot shows every write that the job asked for before it.
 
-mod association;
-mod attach;
-mod clearing;
 mod cluster;
-mod cordon;
-mod departure;
-mod drain;
+pub mod drain;
 mod edits;
-mod fate;
-pub mod fleet;
-mod foresight;
-mod grant;
-mod head_start;
-mod jobs;
-mod load;
-mod moves;
 mod objection;
 mod ownership;
-mod restore;
-mod retire;
-mod rollout;
-mod scope;
-mod service;
-mod settings;
-mod terminate;
-mod vetoes;
+mod provider_list;
+mod resources;
+mod services;
 
 use std::collections::BTreeMap;
 use std::time::SystemTime;
 
-pub use jobs::{Change, job_for};
+pub use resources::{Change, job_for};
 
 use crate::model::action::Action;
 use crate::model::blocker::Blocker;
 use crate::model::fault::Fault;
-use crate::model::id::{Digest, Generation, Holder};
-use crate::model::memory::Memory;
 use crate::model::schedule::Schedule;
 use crate::model::snapshot::{Need, Snapshot};
-use crate::model::tags::Tagged;
+use crate::stored::id::{Digest, Generation, Holder};
+use crate::stored::memory::Memory;
 
 /// Why a pass stops short of the end.
 #[derive(Debug)]
@@ -106,11 +87,6 @@ pub trait Job: Send {
     /// Hears how an action went.
     fn record(&mut self, _action: &Action, _fault: Option<&Fault>) {}
 
-    /// A cluster whose hosts are worth listing while reads catch up with a write.
-    fn read_ahead(&mut self) -> Option<String> {
-        None
-    }
-
     /// The last writes of an invocation, however it ends.
     fn parting(&mut self) -> Vec<Action> {
         Vec::new()
@@ -137,6 +113,8 @@ pub trait Job: Send {
 pub struct Context {
     pub holder: Holder,
     pub stack_id: String,
+    pub logical_id: String,
+    pub premise: Premise,
     pub request: Digest,
     /// When CloudFormation made the request.
     pub time: SystemTime,
@@ -146,16 +124,17 @@ pub struct Context {
     pub memory: Memory,
 }
 
+/// Whether CloudFormation really sent the request. A preview says what to suppose instead.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Premise {
+    Sent,
+    /// The stack with this id is being deleted, with those nested in it.
+    StackDeleted(String),
+    /// The request is part of a deploy whose template is not known.
+    Deployed,
+}
+
 impl Context {
-    fn made(&self, thing: &Tagged) -> bool {
-        thing.declared_by() == Some(&self.stack_id)
-    }
-
-    /// The name of the stack that made `thing`, if it is another stack.
-    fn other_maker(&self, thing: &Tagged) -> Option<String> {
-        thing.declared_by().filter(|stack| *stack != self.stack_id).map(crate::model::id::stack_name)
-    }
-
     /// Met once reads show what was written before this invocation, by a twin delivery too.
     fn await_fresh_reads(&self, now: SystemTime) -> Gate {
         wait((!self.schedule.is_fresh(now)).then_some(Blocker::StaleReads))

@@ -2,8 +2,8 @@
 
 use std::time::{Duration, SystemTime};
 
-use super::{Context, Gate, Step, wait};
 use crate::model::blocker::Blocker;
+use crate::plan::{Context, Gate, Step, wait};
 
 /// Long enough for a resource made a moment ago to show.
 const TIME_TO_APPEAR: Duration = Duration::from_secs(8);

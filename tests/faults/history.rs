@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use cluster_capacity_providers::model::id::Holder;
+use cluster_capacity_providers::stored::id::Holder;
 use fastrand::Rng;
 use futures_util::future::join_all;
 use serde_json::Value;

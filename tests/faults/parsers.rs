@@ -2,16 +2,16 @@
 
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use cluster_capacity_providers::cfn::continuation::Continuation;
-use cluster_capacity_providers::cfn::{Answer, Request, properties};
-use cluster_capacity_providers::model::claim::{Claims, Subject};
-use cluster_capacity_providers::model::drain_record::{DRAIN_KEY, DrainRecord, SIZES_KEY, Sizes};
-use cluster_capacity_providers::model::id::PhysicalId;
-use cluster_capacity_providers::model::intent::Intent;
+use cluster_capacity_providers::custom_resource::{Answer, Request, properties};
 use cluster_capacity_providers::model::schedule::Schedule;
 use cluster_capacity_providers::model::settings;
 use cluster_capacity_providers::model::strategy::{Item, Strategy as ProviderStrategy};
-use cluster_capacity_providers::model::tags::Tagged;
+use cluster_capacity_providers::stored::claim::{Claims, Subject};
+use cluster_capacity_providers::stored::continuation::Continuation;
+use cluster_capacity_providers::stored::drain_record::{DRAIN_KEY, DrainRecord, SIZES_KEY, Sizes};
+use cluster_capacity_providers::stored::id::PhysicalId;
+use cluster_capacity_providers::stored::intent::Intent;
+use cluster_capacity_providers::stored::tags::Tagged;
 use proptest::collection::{btree_map, btree_set, vec};
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
@@ -45,7 +45,7 @@ fn version_1_of_every_format_reads_and_writes_back_the_same() {
     let [.., claim] = Claims::read(&on, Subject::Provider).all[0].tags(Subject::Provider);
     assert_eq!(claim, (CLAIM_KEY.to_owned(), Some(CLAIM.to_owned())));
     assert_eq!(Intent::all_on(&on)[0].value(), INTENT);
-    assert_eq!(DrainRecord::recorded_on(&on).unwrap().value(), DRAIN);
+    assert_eq!(DrainRecord::recorded_on(&on).unwrap().tags()[DRAIN_KEY], DRAIN);
     assert_eq!(Sizes::recorded_on(&on), Some(Sizes { min: 2, desired: 3, max: 4 }));
     let strategy = ProviderStrategy::load(STRATEGY, &["p-a".to_owned()]).unwrap();
     assert_eq!(strategy.0, [Item { provider: "p-a".to_owned(), weight: 3, base: 2 }]);

@@ -43,6 +43,7 @@ fn iam_checks(sim: &Simulator, call: &Call, scenario: &str, cluster: &str) -> Ve
         json!({
             "scenario": scenario,
             "cluster": cluster,
+            "stack_id": invocation.event["StackId"],
             "resource_type": invocation.event["ResourceType"],
             "action": call.permission.action,
             "resource": resource,

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, UNIX_EPOCH};
 
-use cluster_capacity_providers::model::id::nickname;
+use cluster_capacity_providers::stored::id::nickname;
 use serde_json::json;
 use simulator::*;
 

@@ -5,7 +5,7 @@
 use aws_config::{BehaviorVersion, Region, SdkConfig};
 use aws_sdk_ecs::config::{Credentials, SharedCredentialsProvider};
 use aws_smithy_runtime_api::client::http::SharedHttpConnector;
-use cluster_capacity_providers::handler::{Handler, Invocation};
+use cluster_capacity_providers::custom_resource::handler::{Handler, Invocation};
 use simulator::{Params, Provider, Simulator, Status, Switches};
 
 pub const PROVIDERS: &str = "Custom::ClusterCapacityProviders";
@@ -48,10 +48,13 @@ pub fn simulator_with(seed: u64, params: Params, switches: Switches) -> Simulato
     sim
 }
 
-/// Our tags that are still on something. A drained group keeps its sizes on purpose.
+/// Our tags that are still on something. A group keeps its sizes, its note and its list of draining
+/// hosts on purpose.
 pub fn leftover_tags(sim: &Simulator) -> Vec<(String, String)> {
     let mut tags = sim.with(|world| world.tags_with_prefix(TAG_PREFIX));
-    tags.retain(|(_, key)| key != "capacity-providers:sizes");
+    tags.retain(|(_, key)| {
+        !["sizes", "note", "hosts:"].iter().any(|kept| key[TAG_PREFIX.len()..].starts_with(kept))
+    });
     // A provider whose group was deleted has gone, and its tags with it.
     let is_gone =
         |provider: &Provider, name: &str| provider.name == name && provider.status == Status::Inactive;

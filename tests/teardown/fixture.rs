@@ -187,12 +187,15 @@ impl Site {
         Request::create(self.properties.clone())
     }
 
+    /// The stack's deletion begins, and goes no further than this resource.
     pub fn delete_request(&self) -> Request {
+        self.stack.pretend(Phase::Deleting);
         let id = self.stack.physical_id("Providers").expect("the resource was deployed");
         Request::delete(&id, self.properties.clone())
     }
 
     pub async fn create(&self) -> Answer {
+        self.stack.pretend(Phase::Updating);
         self.sim.ask(self.create_request()).await
     }
 

@@ -180,7 +180,7 @@ impl<'a> DryRun<'a> {
                     hosts.filter(|host| host.provider.as_ref() == Some(&provider) && host.task_count > 0);
                 let tasks = world.tasks_on(&cluster, busy)?.into_iter();
                 let tasks = tasks.filter(|task| task.service.is_none() && !task.is_stopping);
-                Ok(tasks.map(|task| task.id.clone()).collect::<Vec<_>>())
+                Ok(tasks.map(|task| task.id().to_owned()).collect::<Vec<_>>())
             };
             let tasks = self.observer.ask(&mut self.model.world, standalone).await?;
             if let Some(first) = tasks.first() {

@@ -4,13 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::change::Change;
 use crate::model::action::Action;
-use crate::model::drain_record::Sizes;
-use crate::model::id::name_in;
 use crate::model::resources::{Group, HostStatus, Lifecycle, Rollout, WarmPool};
 use crate::model::settings::Settings;
 use crate::model::snapshot::Snapshot;
 use crate::model::strategy::Strategy;
-use crate::model::tags::Tags;
+use crate::stored::drain_record::Sizes;
+use crate::stored::id::name_in;
+use crate::stored::tags::Tags;
 
 /// AWS as it would be. A job reads a thing before it changes it, so every change finds its target.
 #[derive(Default)]
@@ -21,8 +21,6 @@ pub struct Model {
     pub deleted_services: BTreeSet<String>,
     pub moved_services: BTreeMap<String, Strategy>,
     pub stopped_tasks: BTreeSet<String>,
-    /// Services whose tasks were taken to find room on other instances.
-    pub displaced_services: BTreeSet<String>,
 }
 
 impl Model {
@@ -44,8 +42,8 @@ impl Model {
                 self.world.hosts.iter_mut().for_each(|hosts| hosts.retain(|host| host.arn != *host_arn));
                 self.note(Change::Deregister { instances: 1 });
             }
-            Action::StopTask { task_id, .. } => {
-                self.stopped_tasks.insert(task_id.clone());
+            Action::StopTask { task_arn, .. } => {
+                self.stopped_tasks.insert(task_arn.clone());
                 self.note(Change::StopTasks { tasks: 1 });
             }
             Action::Deploy { service, strategy, .. } => self.deploy(service, strategy),
@@ -74,6 +72,9 @@ impl Model {
             }),
             Action::Terminate { group, instance_ids } => self.terminate(group, instance_ids.iter().collect()),
             Action::ReleaseHook { group, instance_id } => self.terminate(group, [instance_id].into()),
+            Action::PutWarmPool { group, settings } => {
+                self.edit_group(group, |it| it.warm_pool = WarmPool::Active(settings.clone()))
+            }
             Action::DeleteWarmPool { group } => {
                 self.edit_group(group, |it| it.warm_pool = WarmPool::Deleting);
                 self.note(Change::DeleteWarmPool { group: group.clone() });
@@ -150,7 +151,7 @@ impl Model {
 
     fn deploy(&mut self, name: &str, strategy: &Strategy) {
         if let Some(Some(service)) = self.world.services.get_mut(name) {
-            service.outgoing.push(std::mem::replace(&mut service.primary.strategy, strategy.clone()));
+            service.primary.strategy = strategy.clone();
             service.primary.rollout = Rollout::InProgress;
         }
         self.moved_services.insert(name.to_owned(), strategy.clone());

@@ -15,20 +15,29 @@ pub use self::report::{Preview, Verdict};
 pub use self::stack::of_stack_delete;
 use super::error::Error;
 use super::observer::Observer;
-use crate::cfn::Request;
-use crate::handler;
-use crate::model::id::{Digest, Holder, PhysicalId};
+use crate::custom_resource::Request;
+use crate::custom_resource::handler;
 use crate::model::schedule::Schedule;
-use crate::model::snapshot::Snapshot;
-use crate::plan::{Change, Context, job_for};
+use crate::model::snapshot::{Need, Snapshot};
+use crate::model::stacks::Stack;
+use crate::plan::{Change, Context, Premise, job_for};
+use crate::stored::id::{Digest, Holder, PhysicalId};
 
 /// A preview is of the next request, whatever this machine's clock or an old event says.
 const AFTER_EVERY_CLAIM: Duration = Duration::from_secs(9_000_000_000);
 
-pub fn context(holder: Holder, stack_id: &str, request: Digest, schedule: Schedule) -> Context {
+pub fn context(
+    holder: Holder,
+    stack_id: &str,
+    premise: Premise,
+    request: Digest,
+    schedule: Schedule,
+) -> Context {
     Context {
         holder,
         stack_id: stack_id.to_owned(),
+        logical_id: String::new(),
+        premise,
         request,
         time: UNIX_EPOCH + AFTER_EVERY_CLAIM,
         invocation: request,
@@ -44,9 +53,13 @@ pub fn schedule(now: SystemTime, timeout: Duration) -> Schedule {
 
 pub async fn of_request(observer: &mut Observer, request: Request) -> Result<Preview, Error> {
     observer.require_region_of(&request.stack_id)?;
-    let mut run = DryRun::new(observer, Snapshot::default());
-    let change = handler::change(&request);
-    let forecast = foresee(&mut run, &request, &change).await?;
+    let (mut world, change) = (Snapshot::default(), handler::change(&request));
+    let premise = match change.request_type.trim().eq_ignore_ascii_case("Delete") {
+        true => observer.ask(&mut world, |world| premise_of_delete(&request.stack_id, world)).await?,
+        false => Premise::Deployed,
+    };
+    let mut run = DryRun::new(observer, world);
+    let forecast = foresee(&mut run, &request, &change, &premise).await?;
     let verdict = forecast.verdict;
 
     let old_id = change.physical_id.and_then(PhysicalId::parse);
@@ -59,15 +72,40 @@ pub async fn of_request(observer: &mut Observer, request: Request) -> Result<Pre
     // An Update only adds. What it removes goes with the Delete that CloudFormation sends next.
     if is_replacement {
         let cleanup = Change { request_type: "Delete", properties: change.old_properties, ..change };
-        requests.push(Forecast { is_cleanup: true, ..foresee(&mut run, &request, &cleanup).await? });
+        requests
+            .push(Forecast { is_cleanup: true, ..foresee(&mut run, &request, &cleanup, &premise).await? });
     }
-    Ok(Preview { verdict, requests, assumptions: run.assumptions() })
+    let mut assumptions = run.assumptions();
+    let drains =
+        |it: &Forecast| it.changes.iter().any(|change| matches!(change, change::Change::Drain { .. }));
+    assumptions.extend(match premise {
+        Premise::StackDeleted(_) => Some("the Delete is sent because its whole stack is being deleted".to_owned()),
+        Premise::Deployed if requests.iter().any(drains) => Some(
+            "the deploy's template is not known: if it deletes a drained group, its instances are terminated too"
+                .to_owned(),
+        ),
+        Premise::Deployed | Premise::Sent => None,
+    });
+    Ok(Preview { verdict, requests, assumptions })
 }
 
-async fn foresee(run: &mut DryRun<'_>, request: &Request, change: &Change<'_>) -> Result<Forecast, Error> {
+/// A Delete is judged by what its stack is doing. If that can't send one, the stack's deletion is supposed.
+pub fn premise_of_delete(stack_id: &str, world: &Snapshot) -> Result<Premise, Need> {
+    let is_idle = |stack: &Stack| !stack.status.is_tearing_down() && !stack.status.is_cleaning_up();
+    let idle = world.stacks.stack(stack_id)?.filter(|stack| is_idle(stack));
+    Ok(idle.map_or(Premise::Sent, |stack| Premise::StackDeleted(stack.id.clone())))
+}
+
+async fn foresee(
+    run: &mut DryRun<'_>,
+    request: &Request,
+    change: &Change<'_>,
+    premise: &Premise,
+) -> Result<Forecast, Error> {
     let holder = Holder::new(&request.stack_id, &request.logical_id);
     let schedule = schedule(run.now, request.service_timeout);
-    let job = job_for(change, context(holder, &request.stack_id, request.digest(), schedule));
+    let job =
+        job_for(change, context(holder, &request.stack_id, premise.clone(), request.digest(), schedule));
     let forecast = Forecast::of(change.request_type, change.resource_type, &request.logical_id);
     run.complete(job, request.service_timeout, forecast).await
 }

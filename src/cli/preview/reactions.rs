@@ -6,13 +6,13 @@ use std::sync::Arc;
 use super::change::Change;
 use super::effects::Model;
 use crate::cli::output::abridged;
-use crate::model::drain_record::{DRAIN_KEY, Sizes};
 use crate::model::resources::{
     Attachments, Host, HostStatus, Lifecycle, ProviderStatus, ProviderUpdate, Rollout, Scheduler, Task,
     WarmPool,
 };
 use crate::model::snapshot::Snapshot;
-use crate::plan::fleet::TERMINATE;
+use crate::plan::drain::fleet::TERMINATE;
+use crate::stored::drain_record::{DRAIN_KEY, Sizes};
 
 impl Model {
     pub fn react(&mut self) {
@@ -43,6 +43,7 @@ impl Model {
     }
 
     pub fn empty_draining_hosts(&mut self) {
+        self.world.unplaced_tasks = Some(Vec::new());
         for host in self.world.hosts.iter_mut().flatten().filter(|host| host.status == HostStatus::Draining) {
             host.task_count = 0;
             self.world.tasks.insert(host.arn.clone(), Vec::new());
@@ -65,7 +66,6 @@ impl Model {
                 "the stack's own services are deleted first, as they are if they have DependsOn for the resource",
             ),
             about(self.moved_services.keys().collect(), "these services roll out"),
-            about(self.displaced_services.iter().collect(), "other instances have room for these services"),
         ];
         assumptions.into_iter().flatten().collect()
     }
@@ -94,27 +94,28 @@ impl Model {
             entry.take_if(|service| service.is_being_deleted);
             if let Some(service) = entry.as_mut().filter(|it| it.primary.rollout == Rollout::InProgress) {
                 service.primary.rollout = Rollout::Completed;
-                service.outgoing.clear();
+                service.others.clear();
             }
         }
     }
 
     /// Standalone tasks are left as they are: only their owner knows when they end.
     fn stop_tasks(&mut self) {
-        let Snapshot { hosts, tasks, services, .. } = &mut self.world;
-        let can_place = hosts.iter().flatten().any(|it| it.status == HostStatus::Active && it.is_connected);
+        let Snapshot { hosts, tasks, services, unplaced_tasks, .. } = &mut self.world;
+        unplaced_tasks
+            .iter_mut()
+            .for_each(|tasks| tasks.retain(|task| !self.stopped_tasks.contains(&task.arn)));
         for host in hosts.iter_mut().flatten() {
             for task in tasks.get_mut(&host.arn).into_iter().flatten().filter(|task| !task.is_stopping) {
                 let is_ending = match task.service.as_ref().and_then(|name| services.get(name)) {
                     Some(None) => true,
                     Some(Some(service)) if service.scheduler != Scheduler::Daemon => {
-                        let is_displaced = can_place && host.status == HostStatus::Draining;
-                        self.displaced_services.extend(is_displaced.then(|| service.name().to_owned()));
-                        is_displaced
+                        // The planner has found room for it, or it would not have begun to drain.
+                        host.status == HostStatus::Draining
                     }
                     _ => false,
                 };
-                if is_ending || self.stopped_tasks.contains(&task.id) {
+                if is_ending || self.stopped_tasks.contains(&task.arn) {
                     Arc::make_mut(task).is_stopping = true;
                     host.task_count = host.task_count.saturating_sub(1);
                 }
@@ -135,8 +136,8 @@ impl Model {
                 Lifecycle::Pending => is_emptying,
                 Lifecycle::InService => is_emptying && !member.is_protected,
                 Lifecycle::Warm => is_losing_pool,
-                Lifecycle::Terminating => true,
-                Lifecycle::SetAside | Lifecycle::HeldByHook => false,
+                Lifecycle::Terminating | Lifecycle::WarmHeldByHook => true,
+                Lifecycle::Standby | Lifecycle::Retained | Lifecycle::HeldByHook => false,
             });
             let mut instances = 0;
             for member in leaving {

@@ -7,7 +7,7 @@ use super::change::Change;
 use crate::cli::output::{Page, Reason, Report, abridged};
 use crate::model::action::count;
 use crate::model::blocker::Blocker;
-use crate::model::id::Generation;
+use crate::stored::id::Generation;
 
 const WAITS_FOR_TASKS: &str = "waits-for-tasks";
 

@@ -1,6 +1,6 @@
 //! The Deletes that deleting a stack would send, in turn.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::dry_run::DryRun;
 use super::report::{Forecast, Preview, Verdict};
@@ -9,9 +9,11 @@ use crate::cli::holdings::{ASSUMED_TIMEOUT, Holding};
 use crate::cli::observer::Observer;
 use crate::cli::output::abridged;
 use crate::cli::survey::Survey;
-use crate::model::id::Digest;
-use crate::model::snapshot::Snapshot;
+use crate::model::snapshot::{Need, Snapshot};
 use crate::model::spec::Kind;
+use crate::model::stacks::Stack;
+use crate::plan::Premise;
+use crate::stored::id::Digest;
 
 /// `stack` is a name or an id.
 pub async fn of_stack_delete(observer: &mut Observer, cluster: &str, stack: &str) -> Result<Preview, Error> {
@@ -23,25 +25,39 @@ pub async fn of_stack_delete(observer: &mut Observer, cluster: &str, stack: &str
             Ok(survey.transpose()?.iter().flat_map(Holding::all_in).collect::<Vec<_>>())
         })
         .await?;
-    let stack = find_stack(&holdings, stack, &cluster)?;
-    let is_own = |id: &str| Digest::of([id]) == stack;
-    let services = world.services.values().flatten();
-    let own_services: BTreeSet<_> = services
-        .filter(|service| service.tagged.declared_by().is_some_and(is_own))
-        .map(|service| service.name().to_owned())
-        .collect();
+    let top =
+        observer.ask(&mut world, |world| Ok(world.stacks.stack(stack)?.map(|it| it.id.clone()))).await?;
+    let mut stacks = BTreeMap::new();
+    for holding in &holdings {
+        let is_inside = |world: &Snapshot| is_within(holding.stack(world)?, top.as_deref(), world);
+        if top.is_some() && observer.ask(&mut world, is_inside).await? {
+            stacks.insert(
+                holding.claim.holder.stack,
+                observer.ask(&mut world, |it| holding.stack_id(it)).await?,
+            );
+        }
+    }
+    // Claims can outlive their stack.
+    if stacks.is_empty() {
+        let digest = find_stack(&holdings, stack, &cluster)?;
+        stacks.insert(digest, format!("unknown-{digest}"));
+    }
+    let own_services = observer.ask(&mut world, |world| declared_services(top.as_deref(), world)).await?;
+    let premise = top.map_or(Premise::Sent, Premise::StackDeleted);
 
     let mut run = DryRun::new(observer, world);
     let mut requests = Vec::new();
     // The reverse of the order in which they depend on each other.
     for kind in [Kind::Service, Kind::Settings, Kind::Providers] {
-        let deleted = to_delete(&holdings, stack, kind);
+        let deleted = to_delete(&holdings, &stacks, kind);
         if kind == Kind::Providers && !deleted.is_empty() {
             run.delete_services(&own_services);
         }
         for holding in deleted {
             let forecast = Forecast::of("Delete", kind.resource_type(), &holding.subject());
-            requests.push(run.complete(holding.delete(&holdings, run.now), ASSUMED_TIMEOUT, forecast).await?);
+            let job =
+                holding.delete(&holdings, &stacks[&holding.claim.holder.stack], premise.clone(), run.now);
+            requests.push(run.complete(job, ASSUMED_TIMEOUT, forecast).await?);
         }
     }
 
@@ -53,6 +69,29 @@ pub async fn of_stack_delete(observer: &mut Observer, cluster: &str, stack: &str
     }
     let verdict = requests.iter().map(|forecast| forecast.verdict).max().unwrap_or(Verdict::WouldSucceed);
     Ok(Preview { verdict, requests, assumptions })
+}
+
+/// Whether `stack` is `top`, or nested in it.
+fn is_within<'w>(mut stack: Option<&'w Stack>, top: Option<&str>, world: &'w Snapshot) -> Result<bool, Need> {
+    while let Some(inner) = stack.filter(|stack| Some(stack.id.as_str()) != top) {
+        stack = inner.parent.as_deref().map(|parent| world.stacks.stack(parent)).transpose()?.flatten();
+    }
+    Ok(stack.is_some())
+}
+
+/// The cluster's services that `top` and the stacks nested in it declare.
+fn declared_services(top: Option<&str>, world: &Snapshot) -> Result<BTreeSet<String>, Need> {
+    let (mut stacks, mut declared) = (Vec::from_iter(top), BTreeSet::new());
+    while let Some(stack) = stacks.pop() {
+        for resource in world.stacks.resources(stack)? {
+            stacks.extend(
+                resource.is_nested_stack.then_some(resource.physical_id.as_str()).filter(|id| !id.is_empty()),
+            );
+            declared.insert(&resource.physical_id);
+        }
+    }
+    let services = world.services.values().flatten().filter(|service| declared.contains(&service.tagged.arn));
+    Ok(services.map(|service| service.name().to_owned()).collect())
 }
 
 fn find_stack(holdings: &[Holding], stack: &str, cluster: &str) -> Result<Digest, Error> {
@@ -72,12 +111,14 @@ fn find_stack(holdings: &[Holding], stack: &str, cluster: &str) -> Result<Digest
 
 /// The generations that would get a Delete, a replaced one before its successor. One whose own
 /// Delete was given up on gets none: it goes with its resource's last.
-fn to_delete(holdings: &[Holding], stack: Digest, kind: Kind) -> Vec<&Holding> {
+fn to_delete<'h>(holdings: &'h [Holding], stacks: &BTreeMap<Digest, String>, kind: Kind) -> Vec<&'h Holding> {
     let recency = |it: &Holding| (it.claim.is_held(), it.claim.successor.is_none(), it.claim.time);
     let is_last = |it: &Holding| {
         holdings.iter().all(|other| !other.is_same_resource(it) || recency(other) <= recency(it))
     };
-    let own = holdings.iter().filter(|it| it.claim.holder.stack == stack && it.generation.kind == kind);
+    let own = holdings
+        .iter()
+        .filter(|it| stacks.contains_key(&it.claim.holder.stack) && it.generation.kind == kind);
     let mut deleted: Vec<_> = own.filter(|it| it.claim.is_held() || is_last(it)).collect();
     deleted.sort_by_key(|it| (it.claim.successor.is_none(), std::cmp::Reverse(it.claim.time)));
     deleted

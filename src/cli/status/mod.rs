@@ -13,7 +13,7 @@ pub use self::watch::watch;
 use super::error::Error;
 use super::holdings::Holding;
 use super::observer::Observer;
-use super::preview::DryRun;
+use super::preview::{DryRun, premise_of_delete};
 use super::survey::Survey;
 use crate::model::snapshot::Snapshot;
 
@@ -38,8 +38,10 @@ async fn read_into(
     let Some((mut status, holdings)) = observer.ask(&mut world, summarize).await? else { return Ok(None) };
     for holding in holdings.iter().filter(|holding| !holding.claim.is_held()) {
         // The planner says what its Delete waits for, in the words of the function's log.
+        let stack_id = observer.ask(&mut world, |world| holding.stack_id(world)).await?;
+        let premise = observer.ask(&mut world, |world| premise_of_delete(&stack_id, world)).await?;
         let mut run = DryRun::new(observer, world.clone());
-        let waiting_for = run.first_wait(holding.delete(&holdings, run.now)).await?;
+        let waiting_for = run.first_wait(holding.delete(&holdings, &stack_id, premise, run.now)).await?;
         status.deletes.push(Delete::new(holding, waiting_for));
     }
     Ok(Some(status))

@@ -9,7 +9,7 @@ use crate::cli::output::abridged;
 use crate::cli::survey::Survey;
 use crate::model::action::count;
 use crate::model::resources::Attachments;
-use crate::plan::fleet::TERMINATE;
+use crate::plan::drain::fleet::TERMINATE;
 
 #[derive(Debug, Serialize)]
 pub struct Obstacle {

@@ -11,12 +11,12 @@ use crate::cli::holdings::Holding;
 use crate::cli::output::{serialize_blockers, serialize_strategy};
 use crate::cli::survey::Survey;
 use crate::model::blocker::Blocker;
-use crate::model::claim::{Claim, Claims, Subject};
-use crate::model::drain_record::DrainRecord;
-use crate::model::id::stack_name;
 use crate::model::resources::{Group, Host, HostStatus, Lifecycle, ProviderStatus};
 use crate::model::strategy::{FARGATE, FARGATE_SPOT, Strategy, is_fargate};
-use crate::plan::fleet::Fleet;
+use crate::plan::drain::fleet::Fleet;
+use crate::stored::claim::{Claim, Claims, Subject};
+use crate::stored::drain_record::{DrainRecord, note_on};
+use crate::stored::id::stack_name;
 
 #[derive(Debug, Serialize)]
 pub struct Status {
@@ -75,6 +75,8 @@ pub struct GroupSummary {
     pub max: u32,
     pub suspended: BTreeSet<String>,
     pub draining_since: Option<String>,
+    /// What the last Delete said that it left running.
+    pub note: Option<String>,
     pub instances: Instances,
 }
 
@@ -85,6 +87,7 @@ pub struct Instances {
     pub pending: usize,
     pub in_service: usize,
     pub standby: usize,
+    pub retained: usize,
     pub warm: usize,
     pub held_by_hook: usize,
     pub terminating: usize,
@@ -202,13 +205,15 @@ impl GroupSummary {
             max: sizes.max,
             suspended: suspended.clone(),
             draining_since: DrainRecord::recorded_on(tagged).map(|record| timestamp(record.started)),
+            note: note_on(tagged),
             instances: Instances {
                 total: members.len(),
                 pending: in_state(Lifecycle::Pending),
                 in_service: in_state(Lifecycle::InService),
-                standby: in_state(Lifecycle::SetAside),
+                standby: in_state(Lifecycle::Standby),
+                retained: in_state(Lifecycle::Retained),
                 warm: in_state(Lifecycle::Warm),
-                held_by_hook: in_state(Lifecycle::HeldByHook),
+                held_by_hook: members.iter().filter(|member| member.is_held_by_hook()).count(),
                 terminating: in_state(Lifecycle::Terminating),
                 protected: members.iter().filter(|member| member.is_protected).count(),
                 unregistered: fleet.unregistered().len(),

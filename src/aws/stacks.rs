@@ -1,0 +1,182 @@
+//! Reading CloudFormation.
+
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use aws_sdk_cloudformation::primitives::DateTime;
+use aws_sdk_cloudformation::types::{
+    self as sdk, ChangeAction, DeletionMode, PolicyAction, ResourceStatus, TemplateStage,
+};
+
+use super::Aws;
+use super::call::Bucket;
+use super::convert::text;
+use super::observe::pages;
+use crate::model::fault::{Fault, FaultKind};
+use crate::model::snapshot::{StackNeed, StackReads};
+use crate::model::stacks::{ChangeSet, RemovedResource, Stack, StackResource, Status};
+use crate::model::template::Template;
+
+/// What `DescribeStacks` shows in place of a `NoEcho` value.
+const MASK: &str = "****";
+
+/// CloudFormation says that a stack is unknown by refusing the call.
+fn unless_unknown<T>(reply: Result<T, Fault>) -> Result<Option<T>, Fault> {
+    let is_unknown = |fault: &Fault| {
+        fault.kind == FaultKind::Rejected
+            && (fault.message.contains("does not exist") || fault.message.starts_with("ChangeSetNotFound"))
+    };
+    reply.map(Some).or_else(|fault| if is_unknown(&fault) { Ok(None) } else { Err(fault) })
+}
+
+fn time(time: Option<&DateTime>) -> Option<SystemTime> {
+    (*time?).try_into().ok()
+}
+
+fn status(word: Option<&str>) -> Status {
+    word.unwrap_or_default().parse().expect("any other word is `Status::Other`")
+}
+
+fn stack(stack: &sdk::Stack) -> Stack {
+    let parameter = |parameter: &sdk::Parameter| {
+        let value = parameter.resolved_value().or(parameter.parameter_value())?;
+        (!value.starts_with(MASK)).then(|| (text(parameter.parameter_key()), value.to_owned()))
+    };
+    Stack {
+        id: text(stack.stack_id()),
+        name: text(stack.stack_name()),
+        status: status(stack.stack_status().map(sdk::StackStatus::as_str)),
+        parent: stack.parent_id().map(str::to_owned),
+        root: text(stack.root_id().or(stack.stack_id())),
+        updated_at: time(stack.last_updated_time()),
+        parameters: stack.parameters().iter().filter_map(parameter).collect(),
+        change_set: stack.change_set_id().map(str::to_owned),
+        is_force_deleted: stack.deletion_mode() == Some(&DeletionMode::ForceDeleteStack),
+        retains_except_on_create: stack.retain_except_on_create().unwrap_or(false),
+    }
+}
+
+/// The SDK has three types with these fields, and no trait for them.
+macro_rules! resource {
+    ($it:expr, $stack_id:expr, $time:ident) => {
+        StackResource {
+            stack_id: $stack_id,
+            logical_id: text($it.logical_resource_id()),
+            physical_id: text($it.physical_resource_id()),
+            is_nested_stack: $it.resource_type() == Some("AWS::CloudFormation::Stack"),
+            status: status($it.resource_status().map(ResourceStatus::as_str)),
+            time: time($it.$time()).unwrap_or(UNIX_EPOCH),
+        }
+    };
+}
+
+fn removal(change: &sdk::Change) -> Option<RemovedResource> {
+    let change = change.resource_change().filter(|it| it.action() == Some(&ChangeAction::Remove))?;
+    Some(RemovedResource {
+        logical_id: text(change.logical_resource_id()),
+        physical_id: text(change.physical_resource_id()),
+        is_retained: match change.policy_action() {
+            Some(PolicyAction::Delete) => Some(false),
+            Some(PolicyAction::Retain) => Some(true),
+            _ => None,
+        },
+    })
+}
+
+impl Aws {
+    pub(super) async fn read_stacks(&self, need: StackNeed, into: &mut StackReads) -> Result<(), Fault> {
+        let (client, caller) = (&self.cloudformation, &self.caller);
+        match need {
+            StackNeed::Description(id) => {
+                let send = || client.describe_stacks().stack_name(&id).send();
+                let reply = unless_unknown(caller.read("DescribeStacks", Bucket::Stacks, send).await)?;
+                into.descriptions.insert(id, reply.and_then(|reply| reply.stacks().first().map(stack)));
+            }
+            StackNeed::Resource { stack, logical_id } => {
+                let found = self.stack_resources(Some(&stack), Some(&logical_id), None).await?;
+                let found = found.into_iter().find(|resource| resource.logical_id == logical_id);
+                into.resource.insert((stack, logical_id), found);
+            }
+            StackNeed::Declaration(physical_id) => {
+                let found = self.stack_resources(None, None, Some(&physical_id)).await?;
+                into.declarations.insert(physical_id, found.first().cloned());
+                // The reply has the stack's other resources too, which saves a call for each service.
+                let live = found.into_iter().filter(|it| it.status != Status::DeleteComplete);
+                into.declarations.extend(live.map(|it| (it.physical_id.clone(), Some(it))));
+            }
+            StackNeed::Resources(stack) => {
+                let listed = self.list_stack_resources(&stack).await?;
+                into.resources.insert(stack, listed);
+            }
+            StackNeed::Events(stack) => {
+                let token = into.events.get(&stack).and_then(|events| events.next_page.clone());
+                let send =
+                    || client.describe_stack_events().stack_name(&stack).set_next_token(token.clone()).send();
+                let reply = caller.read("DescribeStackEvents", Bucket::Stacks, send).await?;
+                let events = into.events.entry(stack.clone()).or_default();
+                events
+                    .read
+                    .extend(reply.stack_events().iter().map(|it| resource!(it, stack.clone(), timestamp)));
+                events.next_page = reply.next_token.filter(|token| !token.is_empty());
+            }
+            StackNeed::Template(stack) => {
+                let send = || {
+                    client.get_template().stack_name(&stack).template_stage(TemplateStage::Processed).send()
+                };
+                let reply = caller.read("GetTemplate", Bucket::Stacks, send).await?;
+                into.templates.insert(stack, reply.template_body().and_then(Template::parse));
+            }
+            StackNeed::ChangeSet(id) => {
+                let change_set = unless_unknown(self.change_set(&id).await)?;
+                into.change_sets.insert(id, change_set);
+            }
+        }
+        Ok(())
+    }
+
+    /// At most 100, in no stated order.
+    async fn stack_resources(
+        &self,
+        stack: Option<&String>,
+        logical_id: Option<&String>,
+        physical_id: Option<&String>,
+    ) -> Result<Vec<StackResource>, Fault> {
+        let request = self
+            .cloudformation
+            .describe_stack_resources()
+            .set_stack_name(stack.cloned())
+            .set_logical_resource_id(logical_id.cloned())
+            .set_physical_resource_id(physical_id.cloned());
+        let reply = self.caller.read("DescribeStackResources", Bucket::Stacks, || request.clone().send());
+        let found = unless_unknown(reply.await)?.and_then(|reply| reply.stack_resources).unwrap_or_default();
+        Ok(found.iter().map(|it| resource!(it, text(it.stack_id()), timestamp)).collect())
+    }
+
+    async fn list_stack_resources(&self, stack: &str) -> Result<Vec<StackResource>, Fault> {
+        let request = &self.cloudformation.list_stack_resources().stack_name(stack);
+        pages(|token| async move {
+            let send = || request.clone().set_next_token(token.clone()).send();
+            let reply = self.caller.read("ListStackResources", Bucket::Stacks, send).await?;
+            let listed = reply.stack_resource_summaries().iter();
+            Ok((
+                listed.map(|it| resource!(it, stack.to_owned(), last_updated_timestamp)).collect(),
+                reply.next_token,
+            ))
+        })
+        .await
+    }
+
+    async fn change_set(&self, id: &str) -> Result<ChangeSet, Fault> {
+        let request = &self.cloudformation.describe_change_set().change_set_name(id);
+        let parts = pages(|token| async move {
+            let send = || request.clone().set_next_token(token.clone()).send();
+            let reply = self.caller.read("DescribeChangeSet", Bucket::Stacks, send).await?;
+            let removals: Vec<_> = reply.changes().iter().filter_map(removal).collect();
+            Ok((vec![(time(reply.creation_time()), removals)], reply.next_token))
+        })
+        .await?;
+        Ok(ChangeSet {
+            created_at: parts.first().and_then(|(time, _)| *time).unwrap_or(UNIX_EPOCH),
+            removals: parts.into_iter().flat_map(|(_, removals)| removals).collect(),
+        })
+    }
+}

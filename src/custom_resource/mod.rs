@@ -1,0 +1,11 @@
+//! CloudFormation's custom resource protocol: an event comes in, and an answer or a hand-off goes out.
+
+pub mod answer;
+pub mod handler;
+pub mod properties;
+mod reader;
+pub mod request;
+pub mod response_url;
+
+pub use answer::Answer;
+pub use request::Request;

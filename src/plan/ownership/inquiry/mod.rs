@@ -1,0 +1,250 @@
+//! Why a request came, and what else CloudFormation is doing. No other module asks it anything.
+//!
+//! A request says nothing of its cause. The same Delete is sent when a stack is deleted, when an
+//! update replaces or removes the resource, and when either is rolled back. So CloudFormation is
+//! asked, and its answers are kept: they don't change while it waits for us, and it allows few reads.
+
+mod awaited;
+mod cause;
+mod declarations;
+mod judge;
+mod update;
+
+use std::collections::BTreeMap;
+use std::time::{Duration, SystemTime};
+
+use self::awaited::Standing;
+pub use self::cause::{Cause, Operation, Trigger};
+use self::judge::{Judge, Resource};
+use crate::model::blocker::Blocker;
+use crate::model::resources::{Cluster, Group, Service};
+use crate::model::snapshot::Snapshot;
+use crate::model::stacks::Status;
+use crate::model::verdict::{Keeper, Verdict};
+use crate::plan::objection::{Objection, raise};
+use crate::plan::{Context, Gate, Premise, fail};
+use crate::stored::id::stack_name;
+use crate::stored::rollback_record::RollbackRecord;
+use crate::stored::tags::Tagged;
+
+/// How long an answer that can't be true is taken for a late read.
+const TIME_TO_CATCH_UP: Duration = Duration::from_secs(60);
+/// A Create or Update that runs for longer asks again whether it is still awaited.
+const CONFIRM_EVERY: Duration = Duration::from_secs(30);
+
+/// Who declares a service or a group.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Maker {
+    Nobody,
+    /// The request's stack, or another under the same root.
+    ThisDeployment,
+    /// The name of a stack.
+    Other(String),
+}
+
+#[derive(Default)]
+pub struct Inquiry {
+    confirmed_at: Option<SystemTime>,
+    /// Since when CloudFormation has shown a status that can't have sent this request.
+    doubted_since: Option<SystemTime>,
+    /// CloudFormation has stopped waiting for this request.
+    pub is_abandoned: bool,
+    /// The request is part of an update, whose rollback would no longer show the new template.
+    is_in_update: bool,
+    /// The root of the request's stack, once read. A stack that is unknown has none.
+    root: Option<Option<String>>,
+    cause: Option<Cause>,
+    /// When a verdict was first asked for.
+    judging_since: Option<SystemTime>,
+    /// By the ARN of the group or the cluster.
+    verdicts: BTreeMap<String, Verdict>,
+    /// By the ARN of the service or the group.
+    makers: BTreeMap<String, Maker>,
+    /// By provider.
+    rollback_records: BTreeMap<String, Option<RollbackRecord>>,
+}
+
+impl Inquiry {
+    /// Met while CloudFormation waits for this Create or Update. Lambda can deliver an event again
+    /// long after its stack has moved on, and such a delivery must write nothing.
+    pub fn require_awaited(
+        &mut self,
+        is_create: bool,
+        world: &Snapshot,
+        me: &Context,
+        now: SystemTime,
+    ) -> Gate {
+        if me.premise != Premise::Sent || self.confirmed_at.is_some_and(|time| now < time + CONFIRM_EVERY) {
+            return Ok(());
+        }
+        match awaited::standing(is_create, &world.stacks, me)? {
+            Standing::Awaited { is_in_update } => self.is_in_update = is_in_update,
+            Standing::Doubtful(blocker) => {
+                self.is_abandoned = true;
+                self.doubt(blocker, me, now)?;
+            }
+            Standing::Over(blocker) => {
+                self.is_abandoned = true;
+                fail(blocker)?;
+            }
+        }
+        self.root(world, me)?;
+        (self.confirmed_at, self.doubted_since, self.is_abandoned) = (Some(now), None, false);
+        Ok(())
+    }
+
+    /// Waits for a later read, and in the end fails.
+    fn doubt(&mut self, blocker: Blocker, me: &Context, now: SystemTime) -> Gate {
+        let since = *self.doubted_since.get_or_insert(now);
+        raise(vec![Objection { blocker, patience: TIME_TO_CATCH_UP }], since, me, now)
+    }
+
+    /// The operation that sent this Delete, or this reverse Update.
+    pub fn cause(
+        &mut self,
+        trigger: Trigger,
+        world: &Snapshot,
+        me: &Context,
+        now: SystemTime,
+    ) -> Gate<Cause> {
+        if let Some(cause) = &self.cause {
+            return Ok(cause.clone());
+        }
+        let has_waited =
+            self.doubted_since.is_some_and(|it| me.schedule.has_waited(it, TIME_TO_CATCH_UP, now));
+        match cause::find(trigger, has_waited, &world.stacks, me)? {
+            Ok(cause) => {
+                self.root(world, me)?;
+                Ok(self.cause.insert(cause).clone())
+            }
+            Err(blocker) => Err(self.doubt(blocker, me, now).expect_err("an objection is never met")),
+        }
+    }
+
+    fn root(&mut self, world: &Snapshot, me: &Context) -> Gate<Option<String>> {
+        if self.root.is_none() {
+            self.root = Some(world.stacks.stack(&me.stack_id)?.map(|stack| stack.root.clone()));
+        }
+        Ok(self.root.clone().flatten())
+    }
+
+    /// `record` is what a Create or Update left on its claim, for a rollback to find.
+    pub fn verdict_on_group(
+        &mut self,
+        group: &Group,
+        record: Option<RollbackRecord>,
+        cause: &Cause,
+        world: &Snapshot,
+        me: &Context,
+        now: SystemTime,
+    ) -> Gate<Verdict> {
+        if group.is_undeletable && group.tagged.declared_by().is_some() {
+            return Ok(Verdict::Stays(Keeper::DeletionProtection));
+        }
+        let judge = Judge { record, ..self.judge(cause, world, me, now) };
+        self.remember(&group.tagged, || judge.verdict(Resource::tagged(&group.tagged)))
+    }
+
+    /// The cluster of a Batch compute `environment` has no stack tags, and goes with that environment.
+    pub fn verdict_on_cluster(
+        &mut self,
+        cluster: &Cluster,
+        environment: Option<&str>,
+        cause: &Cause,
+        world: &Snapshot,
+        me: &Context,
+        now: SystemTime,
+    ) -> Gate<Verdict> {
+        if me.premise == Premise::Deployed {
+            return Ok(Verdict::Stays(Keeper::NotDeleted));
+        }
+        let judge = self.judge(cause, world, me, now);
+        self.remember(&cluster.tagged, || {
+            let Some(arn) = environment else { return judge.verdict(Resource::tagged(&cluster.tagged)) };
+            let Some(sibling) = world.stacks.declaration(arn)? else { return judge.verdict(None) };
+            judge.verdict(judge.find(&sibling.stack_id, arn)?)
+        })
+    }
+
+    fn judge<'a>(
+        &mut self,
+        cause: &'a Cause,
+        world: &'a Snapshot,
+        me: &Context,
+        now: SystemTime,
+    ) -> Judge<'a> {
+        let since = *self.judging_since.get_or_insert(now);
+        Judge {
+            cause,
+            stacks: &world.stacks,
+            record: None,
+            knows_template: me.premise != Premise::Deployed,
+            may_look_again: !me.schedule.has_waited(since, TIME_TO_CATCH_UP, now),
+        }
+    }
+
+    fn remember(&mut self, thing: &Tagged, decide: impl FnOnce() -> Gate<Verdict>) -> Gate<Verdict> {
+        if !self.verdicts.contains_key(&thing.arn) {
+            self.verdicts.insert(thing.arn.clone(), decide()?);
+        }
+        Ok(self.verdicts[&thing.arn])
+    }
+
+    /// What a rollback of this update would do to the groups of newly attached `providers`, as tag values.
+    pub fn rollback_records<'n>(
+        &mut self,
+        providers: impl Iterator<Item = &'n String>,
+        world: &Snapshot,
+        me: &Context,
+    ) -> Gate<BTreeMap<String, String>> {
+        let unknown =
+            providers.filter(|name| self.is_in_update && !self.rollback_records.contains_key(*name));
+        for (provider, group) in world.groups_of(&unknown.cloned().collect())? {
+            let record = match (self.maker_of_group(group, world, me)?, Resource::tagged(&group.tagged)) {
+                (Maker::ThisDeployment, Some(group)) => {
+                    Some(judge::foresee_rollback(group, &world.stacks, me.time)?)
+                }
+                _ => None,
+            };
+            self.rollback_records.insert(provider.to_owned(), record);
+        }
+        let records = self.rollback_records.iter();
+        Ok(records
+            .filter_map(|(provider, record)| Some((provider.clone(), record.as_ref()?.value())))
+            .collect())
+    }
+
+    pub fn maker_of_group(&mut self, group: &Group, world: &Snapshot, me: &Context) -> Gate<Maker> {
+        self.maker(&group.tagged, world, me, || Ok(group.tagged.declared_by()))
+    }
+
+    /// Services carry no stack tags, so each is looked up by its ARN.
+    pub fn maker_of_service(&mut self, service: &Service, world: &Snapshot, me: &Context) -> Gate<Maker> {
+        self.maker(&service.tagged, world, me, || {
+            Ok(world.stacks.declaration(&service.tagged.arn)?.map(|resource| resource.stack_id.as_str()))
+        })
+    }
+
+    fn maker<'a>(
+        &mut self,
+        thing: &Tagged,
+        world: &Snapshot,
+        me: &Context,
+        stack_id: impl FnOnce() -> Gate<Option<&'a str>>,
+    ) -> Gate<Maker> {
+        if let Some(maker) = self.makers.get(&thing.arn) {
+            return Ok(maker.clone());
+        }
+        let maker = match stack_id()? {
+            None => Maker::Nobody,
+            Some(id) => match world.stacks.stack(id)? {
+                // CloudFormation finds the resources of deleted stacks too.
+                Some(stack) if stack.status == Status::DeleteComplete => Maker::Nobody,
+                Some(stack) if Some(&stack.root) == self.root(world, me)?.as_ref() => Maker::ThisDeployment,
+                _ => Maker::Other(stack_name(id)),
+            },
+        };
+        self.makers.insert(thing.arn.clone(), maker.clone());
+        Ok(maker)
+    }
+}

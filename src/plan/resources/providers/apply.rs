@@ -1,0 +1,278 @@
+//! Create and Update of `Custom::ClusterCapacityProviders`. They only ever add.
+
+use std::time::SystemTime;
+
+use crate::model::action::Action;
+use crate::model::blocker::Blocker;
+use crate::model::fault::Fault;
+use crate::model::resources::{Attachments, Cluster};
+use crate::model::snapshot::Snapshot;
+use crate::model::spec::{self, ClusterRef, Kind, ProvidersSpec};
+use crate::plan::cluster;
+use crate::plan::drain::restore;
+use crate::plan::edits::{Edits, require_room};
+use crate::plan::objection::{Objection, raise};
+use crate::plan::ownership::acquire::{
+    Claimant, Contests, Tenure, is_rolled_back_to, occasion_of_create, require_latest,
+};
+use crate::plan::ownership::inquiry::Inquiry;
+use crate::plan::ownership::release::Removal;
+use crate::plan::ownership::search::Scope;
+use crate::plan::provider_list::Association;
+use crate::plan::resources::providers::delete::Retire;
+use crate::plan::resources::providers::foresight::foresee;
+use crate::plan::resources::providers::grant::{Application, Course, Grant};
+use crate::plan::{Context, Gate, Job, Outcome, act, fail};
+use crate::stored::claim::{Claims, Occasion, Subject};
+use crate::stored::id::{Digest, Generation};
+use crate::stored::memory::Memory;
+
+pub type Previous = spec::Previous<ClusterRef, ProvidersSpec>;
+
+pub struct Attach {
+    me: Context,
+    cluster: ClusterRef,
+    spec: ProvidersSpec,
+    previous: Option<Previous>,
+    generation: Option<Generation>,
+    course: Course,
+    inquiry: Inquiry,
+    scope: Scope,
+    tenure: Tenure,
+    contests: Contests,
+    association: Association,
+}
+
+impl Attach {
+    pub fn new(me: Context, cluster: ClusterRef, spec: ProvidersSpec, previous: Option<Previous>) -> Self {
+        Self {
+            scope: Scope::new(&me),
+            me,
+            cluster,
+            spec,
+            previous,
+            generation: None,
+            course: Course::Forward,
+            inquiry: Inquiry::default(),
+            tenure: Tenure::default(),
+            contests: Contests::default(),
+            association: Association::default(),
+        }
+    }
+
+    fn attach(&mut self, world: &Snapshot, now: SystemTime) -> Gate<Outcome> {
+        self.inquiry.require_awaited(self.previous.is_none(), world, &self.me, now)?;
+        let name = cluster::require_name(&mut self.cluster, world, &self.me, now)?;
+        let generation = Generation::new(Kind::Providers, self.me.holder, &name, &self.spec.providers);
+        self.generation = Some(generation.clone());
+        if self.is_reversal(&generation) {
+            self.course = Course::Reversal;
+            if world.cluster(&name)?.is_none() {
+                return Ok(self.outcome_without_cluster(&name));
+            }
+        }
+        let cluster = cluster::require_active(&name, world, &self.me, now)?;
+        if self.previous.is_none() && self.spec.providers.is_empty() && self.spec.strategy.is_empty() {
+            return Ok(self.outcome(&name, &cluster.tagged.arn, Vec::new()));
+        }
+
+        let holdings = self.holdings(world, cluster, now)?;
+        let mut grant = self.claim(&generation, &holdings, cluster, world, now)?;
+        if let Some(failure) = self.failed_attachment(cluster, &grant) {
+            // It may be from an earlier request, and its cause mended since.
+            if self.association.has_put {
+                return fail(failure);
+            }
+            grant.wish.is_retry = true;
+        }
+        self.association.reach(&grant.wish, cluster, world, &self.me, now)?;
+        self.me.await_fresh_reads(now)?;
+
+        restore::put_back(&name, &world.groups_of(&grant.wish.add)?, world)?;
+        let mut release = Edits::default();
+        for claims in holdings.iter().filter(|claims| claims.subject == Subject::Default) {
+            grant.given_up.iter().for_each(|claim| release.release(claims, claim));
+        }
+        release.apply(now)?;
+        Ok(self.outcome(&name, &cluster.tagged.arn, grant.notes))
+    }
+
+    /// Met when this generation's claims are in place and nothing objects.
+    fn claim<'w>(
+        &mut self,
+        generation: &Generation,
+        holdings: &[Claims<'w>],
+        cluster: &Cluster,
+        world: &Snapshot,
+        now: SystemTime,
+    ) -> Gate<Grant<'w>> {
+        let me = &self.me;
+        require_latest(holdings, me)?;
+        // Claims on Fargate come and go with the size of the crowd, and one on a default may be given up.
+        let lasting = |claims: &&Claims| match claims.subject {
+            Subject::Default => !self.spec.strategy.is_empty(),
+            subject => subject == Subject::Provider,
+        };
+        let mut own =
+            holdings.iter().filter(lasting).filter_map(|claims| claims.of_generation(generation.digest));
+        self.tenure.require_unbroken(own.any(|claim| claim.is_held() && claim.request == me.request), now)?;
+        if self.is_rollback(generation, holdings) {
+            self.course = Course::Rollback;
+        }
+
+        let is_new = |name: &&String| {
+            self.course == Course::Forward
+                && self.previous.as_ref().is_none_or(|previous| !previous.old.spec.providers.contains(*name))
+        };
+        let rollback_records =
+            self.inquiry.rollback_records(self.spec.providers.iter().filter(is_new), world, me)?;
+        let application = Application {
+            rollback_records,
+            claimant: Claimant {
+                me,
+                generation: generation.digest,
+                cluster: Digest::of([cluster.name()]),
+                adopt: self.spec.adopt,
+                on_delete: self.spec.on_delete,
+                occasion: match self.course {
+                    _ if self.previous.is_none() => occasion_of_create(holdings, me),
+                    Course::Rollback => Occasion::Rollback,
+                    Course::Forward | Course::Reversal => Occasion::Later,
+                },
+            },
+            spec: &self.spec,
+            previous: self.previous.as_ref(),
+            course: self.course,
+            cluster,
+        };
+        let mut grant = application.consider(holdings, world, &mut self.contests, now)?;
+        let edits = std::mem::take(&mut grant.edits);
+        let mut objections = std::mem::take(&mut grant.objections);
+        if !edits.is_empty() {
+            objections.extend(
+                foresee(&application, &grant.wish, holdings, &mut self.inquiry, world, now)?
+                    .into_iter()
+                    .map(Objection::firm),
+            );
+        }
+        raise(objections, me.schedule.started, me, now)?;
+        if !edits.is_empty() {
+            // No claim is written unless the intent that must follow it fits too.
+            let intents = usize::from(!grant.wish.is_met(cluster) && !self.association.has_intent());
+            require_room(&cluster.tagged, edits.new_keys_on(&cluster.tagged) + intents, now)?;
+            act([edits.actions(now)?, self.association.announce(&grant.wish, cluster, me, now)])?;
+        }
+        Ok(grant)
+    }
+
+    fn holdings<'w>(
+        &mut self,
+        world: &'w Snapshot,
+        cluster: &'w Cluster,
+        now: SystemTime,
+    ) -> Gate<Vec<Claims<'w>>> {
+        let old = self.previous.iter().flat_map(|previous| &previous.old.spec.providers);
+        self.scope.holdings(world, Some(cluster), self.spec.providers.iter().chain(old), &self.me, now)
+    }
+
+    fn given(&self) -> Option<&Generation> {
+        self.previous.as_ref()?.id.as_ref()
+    }
+
+    /// The id is that of the new properties, and the old ones could not have given it.
+    fn is_reversal(&self, generation: &Generation) -> bool {
+        let Some(Previous { id: Some(id), old }) = &self.previous else { return false };
+        let was_other_cluster =
+            matches!(&old.target, Some(ClusterRef::Name(name)) if *name != generation.target);
+        id == generation
+            && (!old.is_valid() || was_other_cluster || old.spec.providers != self.spec.providers)
+    }
+
+    fn is_rollback(&self, generation: &Generation, holdings: &[Claims]) -> bool {
+        let Some(given) = self.given().filter(|given| *given != generation) else { return false };
+        let own = holdings.iter().filter_map(|claims| claims.of_generation(generation.digest));
+        own.filter(|claim| claim.is_held()).any(|claim| {
+            claim.successor.is_some_and(|next| next.generation == given.digest)
+                || is_rolled_back_to(claim, &self.me)
+        })
+    }
+
+    /// Another provider's failure is not ours, and nor is that of one we already had.
+    fn failed_attachment(&self, cluster: &Cluster, grant: &Grant) -> Option<Blocker> {
+        let Attachments::Failed(failures) = &cluster.attachments else { return None };
+        let could_be_ours = self.association.has_put && !grant.added.is_empty();
+        let ours = failures.iter().filter(|failure| {
+            failure.provider.as_ref().map_or(could_be_ours, |provider| grant.added.contains(provider))
+        });
+        let details: Vec<_> = ours.map(|failure| failure.detail.as_str()).collect();
+        (!details.is_empty()).then(|| Blocker::AttachmentFailed {
+            cluster: cluster.name().to_owned(),
+            detail: details.join(", "),
+        })
+    }
+
+    fn outcome(&self, name: &str, arn: &str, notes: Vec<String>) -> Outcome {
+        let attributes = [("ClusterName", name), ("ClusterArn", arn)]
+            .map(|(key, value)| (key.to_owned(), value.to_owned()));
+        Outcome {
+            generation: self.generation.clone(),
+            attributes: attributes.into(),
+            notes,
+            ..Outcome::default()
+        }
+    }
+
+    /// A rollback must be able to finish, even if the cluster has gone.
+    fn outcome_without_cluster(&self, name: &str) -> Outcome {
+        let place: Vec<_> = self.me.stack_id.split(':').collect();
+        let part = |index| place.get(index).copied().unwrap_or_default();
+        let arn = format!("arn:{}:ecs:{}:{}:cluster/{name}", part(1), part(3), part(4));
+        self.outcome(name, &arn, vec![format!("cluster {name} no longer exists")])
+    }
+}
+
+impl Job for Attach {
+    fn plan(&mut self, world: &Snapshot, now: SystemTime) -> Gate<Outcome> {
+        let step = self.attach(world, now);
+        self.association.tidy(step)
+    }
+
+    /// Other claims stay, for the rollback to retire. A failure proves nothing about them, because a
+    /// twin delivery may have succeeded.
+    fn undo(&mut self, world: &Snapshot, now: SystemTime) -> Gate {
+        let (ClusterRef::Name(name), false) = (&self.cluster, self.contests.is_empty()) else {
+            return Ok(());
+        };
+        let Some(cluster) = world.cluster(name)? else { return Ok(()) };
+        let holdings = self.holdings(world, cluster, now)?;
+        self.contests.back_off(&holdings, now)
+    }
+
+    fn record(&mut self, action: &Action, fault: Option<&Fault>) {
+        self.association.record(action, fault);
+    }
+
+    fn parting(&mut self) -> Vec<Action> {
+        self.association.withdraw()
+    }
+
+    fn follow_up(&mut self) -> Option<Box<dyn Job>> {
+        let Previous { id: Some(id), old } = self.previous.take()? else { return None };
+        let is_same_cluster = old.target == Some(ClusterRef::Name(id.target.clone()));
+        let may_have_claimed =
+            old.is_valid() && !(is_same_cluster && old.spec.providers == self.spec.providers);
+        let generation = self.generation.take()?;
+        if !(may_have_claimed && (generation == id || self.course == Course::Rollback)) {
+            return None;
+        }
+        // The follow-up has its own intents, so it needs keys of its own.
+        let invocation = Digest::of([self.me.invocation.to_string().as_str(), "follow-up"]);
+        let me = Context { invocation, ..self.me.clone() };
+        Some(Box::new(Retire::new(me, Removal::Reversal { kept: generation.digest }, old)))
+    }
+
+    /// It may have been for the follow-up.
+    fn memory(&self) -> Memory {
+        self.me.memory.clone()
+    }
+}

@@ -1,0 +1,338 @@
+//! Delete of `Custom::ClusterCapacityProviders`: of the resource, or of one generation.
+//! [`Retire::retire`] is the list of gates.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::SystemTime;
+
+use crate::model::action::Action;
+use crate::model::fault::Fault;
+use crate::model::resources::Cluster;
+use crate::model::snapshot::Snapshot;
+use crate::model::spec::{ClusterRef, Kind, Parsed, ProvidersSpec};
+use crate::plan::drain::closing::{Closing, what_is_left};
+use crate::plan::drain::order::{Disposal, Fate};
+use crate::plan::drain::{Cleared, Drain, restore};
+use crate::plan::edits::Edits;
+use crate::plan::ownership::inquiry::{Cause, Inquiry, Operation};
+use crate::plan::ownership::release::{Departing, Described, Removal, Start, heir};
+use crate::plan::ownership::search::Scope;
+use crate::plan::provider_list::{Association, Wish};
+use crate::plan::resources::providers::fate::{self, Circumstances, Fates};
+use crate::plan::resources::providers::grant::pin_key;
+use crate::plan::services::vetoes::{LONG_WAIT, SHORT_WAIT};
+use crate::plan::{Context, Gate, Job, Outcome, act, cluster};
+use crate::stored::claim::{Claim, Claims, Subject};
+use crate::stored::id::{Digest, Generation};
+use crate::stored::memory::Memory;
+
+pub struct Retire {
+    me: Context,
+    removal: Removal,
+    cluster: Option<ClusterRef>,
+    properties: Parsed<ClusterRef, ProvidersSpec>,
+    scope: Scope,
+    inquiry: Inquiry,
+    drain: Drain,
+    /// The providers that have been cleared, and how. They aren't looked at again unless the list
+    /// changes, so that a pass which may end in a Put is short.
+    cleared: Option<(BTreeMap<String, Fate>, Cleared)>,
+    /// Providers whose groups CloudFormation may go on to delete even if this request fails.
+    doomed: BTreeSet<String>,
+    association: Association,
+    notes: Vec<String>,
+}
+
+impl Retire {
+    pub fn new(me: Context, removal: Removal, properties: Parsed<ClusterRef, ProvidersSpec>) -> Self {
+        let in_id = removal.generation_target().map(|name| ClusterRef::Name(name.to_owned()));
+        // During an Update the stack's own services are waiting for us, so they won't change.
+        let longest_wait = if matches!(removal, Removal::Reversal { .. }) { SHORT_WAIT } else { LONG_WAIT };
+        Self {
+            cluster: in_id.or_else(|| properties.target.clone()),
+            scope: Scope::new(&me),
+            inquiry: Inquiry::default(),
+            drain: Drain::new(me.clone(), properties.spec.drain, longest_wait),
+            me,
+            removal,
+            properties,
+            cleared: None,
+            doomed: BTreeSet::new(),
+            association: Association::default(),
+            notes: Vec::new(),
+        }
+    }
+
+    fn retire(&mut self, world: &Snapshot, now: SystemTime) -> Gate<Outcome> {
+        if self.cleared.is_none() {
+            self.drain.await_last_instances(world)?;
+        }
+        // 1. The resource's claims are found.
+        let Some(reference) = &mut self.cluster else { return Ok(Outcome::default()) };
+        let Some(name) = cluster::find_name(reference, world)? else { return Ok(Outcome::default()) };
+        let (cluster, digest) = (world.cluster(&name)?, Digest::of([name.as_str()]));
+        let holdings = self.holdings(cluster, digest, world, now)?;
+        let spec = &self.properties.spec;
+        let described = self.properties.is_valid().then(|| Described {
+            generation: Generation::new(Kind::Providers, self.me.holder, &name, &spec.providers).digest,
+            on_delete: spec.on_delete,
+        });
+
+        // 2. CloudFormation has said why it sent this request, and what else it is deleting.
+        let cause = self.inquire(&holdings, described, cluster, digest, world, now)?;
+
+        // 3. The claims are marked as leaving.
+        let is_going = cause.as_ref().is_some_and(|cause| cause.is_stack_going);
+        let departing = match self.removal.begin(&holdings, digest, described, is_going, &self.me, now)? {
+            Start::Retire(departing) => departing,
+            Start::Nothing { note } => return self.stand_down(note, cluster, world),
+        };
+
+        let mut closing = Closing::default();
+        if let Some((cluster, cause)) = cluster.zip(cause.as_ref()) {
+            let move_services = self.properties.spec.move_services;
+            let mut circumstances = self.circumstances(cause, cluster, world, now);
+            let fates = fate::decide(&departing, &holdings, move_services, &mut circumstances)?;
+            self.note_doomed(&fates, cause);
+            // 4. Nothing uses the providers that go.
+            let cleared = self.clear(&fates, cluster, world, now)?;
+            // 5. They are detached, and the default strategy is back.
+            self.detach(&fates, &cleared, cluster, world, now)?;
+            self.drain.leave_groups(&self.scope.claimed, &cleared.drained_groups, Some(cluster), world)?;
+            closing = self.close(&fates.order.providers, &cleared, cluster, world)?;
+            for (_, group) in world.groups_of(&fates.retained)? {
+                what_is_left(group, Disposal::Untouched, None, cluster.name())
+                    .into_iter()
+                    .for_each(|note| closing.note(group, note));
+            }
+            self.notes = [fates.notes, std::mem::take(&mut closing.notes)].concat();
+        } else {
+            self.drain.leave_groups(&self.scope.claimed, &BTreeSet::new(), cluster, world)?;
+        }
+
+        // 6. The groups are left as they should stay, and the claims are released.
+        let mut last_writes = closing.stages();
+        last_writes.push(self.release(&departing, &holdings, cluster).actions(now)?);
+        Ok(Outcome { notes: self.notes.clone(), last_writes, ..Outcome::default() })
+    }
+
+    fn holdings<'w>(
+        &mut self,
+        cluster: Option<&'w Cluster>,
+        digest: Digest,
+        world: &'w Snapshot,
+        now: SystemTime,
+    ) -> Gate<Vec<Claims<'w>>> {
+        let named = &self.properties.spec.providers;
+        let holdings = self.scope.holdings(world, cluster, named, &self.me, now)?;
+        match self.scope.recall(&holdings, digest, world, &self.me)? {
+            true => self.scope.holdings(world, cluster, named, &self.me, now),
+            false => Ok(holdings),
+        }
+    }
+
+    /// `None` if the resource has no claim, so that nothing will be changed whatever the cause.
+    fn inquire(
+        &mut self,
+        holdings: &[Claims],
+        described: Option<Described>,
+        cluster: Option<&Cluster>,
+        digest: Digest,
+        world: &Snapshot,
+        now: SystemTime,
+    ) -> Gate<Option<Cause>> {
+        let holder = self.me.holder;
+        let own = holdings.iter().flat_map(|claims| claims.of(holder).map(move |claim| (claims, claim)));
+        let mut own: Vec<(&Claims, &Claim)> = own.filter(|(_, claim)| claim.cluster == digest).collect();
+        if own.is_empty() {
+            return Ok(None);
+        }
+        let cause = self.inquiry.cause(self.removal.trigger(), world, &self.me, now)?;
+        own.retain(|(claims, claim)| {
+            let is_last = self.removal.names(claim, described) && heir(claims, claim).is_none();
+            claims.subject == Subject::Provider && claim.is_held() && (cause.is_stack_going || is_last)
+        });
+        if let Some(cluster) = cluster {
+            self.circumstances(&cause, cluster, world, now).prepare(&own)?;
+        }
+        Ok(Some(cause))
+    }
+
+    fn circumstances<'a>(
+        &'a mut self,
+        cause: &'a Cause,
+        cluster: &'a Cluster,
+        world: &'a Snapshot,
+        now: SystemTime,
+    ) -> Circumstances<'a> {
+        let environment = match &self.properties.target {
+            Some(ClusterRef::Batch(arn)) => Some(arn.as_str()),
+            _ => None,
+        };
+        Circumstances { inquiry: &mut self.inquiry, cause, cluster, environment, world, me: &self.me, now }
+    }
+
+    /// A failure stops a stack's deletion, but a cleanup carries on after the third.
+    fn note_doomed(&mut self, fates: &Fates, cause: &Cause) {
+        let carries_on = matches!(cause.operation, Operation::Cleanup | Operation::UpdateRollback);
+        let may_go = |fate: &Fate| carries_on && fate.verdict.is_some_and(|verdict| !verdict.stays());
+        let doomed = fates.order.providers.iter().filter(|(_, fate)| may_go(fate));
+        self.doomed = doomed.map(|(provider, _)| provider.clone()).collect();
+    }
+
+    /// For when no claim is left, or a later request has taken over.
+    fn stand_down(
+        &mut self,
+        note: Option<String>,
+        cluster: Option<&Cluster>,
+        world: &Snapshot,
+    ) -> Gate<Outcome> {
+        // A duplicate delivery may have finished just before we recorded a group again.
+        let mut closing = Closing::default();
+        for (provider, fate) in self.drain.last_order.iter().filter(|_| note.is_none()) {
+            let group = world.groups(fate.group_to_drain())?.into_values().next();
+            if let Some(group) = group.filter(|_| cluster.is_some_and(|it| !it.has(provider))) {
+                closing.end_drain(group, fate.disposal);
+            }
+        }
+        act(closing.stages())?;
+        self.drain.leave_groups(&self.scope.claimed, &BTreeSet::new(), cluster, world)?;
+        Ok(Outcome { notes: self.notes.iter().cloned().chain(note).collect(), ..Outcome::default() })
+    }
+
+    fn default_wish(fates: &Fates) -> Wish {
+        let is_leaving = |name: &str| fates.order.providers.contains_key(name);
+        Wish {
+            default_strategy: fates.default_strategy.as_ref().map(|it| it.without(is_leaving)),
+            ..Wish::default()
+        }
+    }
+
+    fn clear(
+        &mut self,
+        fates: &Fates,
+        cluster: &Cluster,
+        world: &Snapshot,
+        now: SystemTime,
+    ) -> Gate<Cleared> {
+        if let Some((_, cleared)) =
+            self.cleared.as_ref().filter(|(providers, _)| *providers == fates.order.providers)
+        {
+            return Ok(cleared.clone());
+        }
+        // A rollback restores the default first, so that it holds even if the rest is vetoed.
+        let wish = Self::default_wish(fates);
+        if fates.default_has_heir && !wish.is_met(cluster) {
+            self.association.reach(&wish, cluster, world, &self.me, now)?;
+        }
+        let cleared =
+            self.drain.clear(&fates.order, &self.scope.claimed, &mut self.inquiry, cluster, world, now)?;
+        self.cleared = Some((fates.order.providers.clone(), cleared.clone()));
+        Ok(cleared)
+    }
+
+    fn detach(
+        &mut self,
+        fates: &Fates,
+        cleared: &Cleared,
+        cluster: &Cluster,
+        world: &Snapshot,
+        now: SystemTime,
+    ) -> Gate {
+        let mut wish = Self::default_wish(fates);
+        let final_default = wish.default_strategy.as_ref().unwrap_or(&cluster.default_strategy);
+        let unused = fates.order.fargate.intersection(&cleared.unused_fargate);
+        // A task that no service shows can use Fargate, and only a refused Put tells.
+        let fargate = unused.filter(|name| self.drain.refusals == 0 && !final_default.names(name));
+        wish.remove = fates.order.providers.keys().chain(fargate).cloned().collect();
+        // A Delete that only gives up claims doesn't wait for other people's changes.
+        if !wish.remove.is_empty() || wish.default_strategy.is_some() || self.association.has_put {
+            self.association.reach(&wish, cluster, world, &self.me, now)?;
+        }
+        Ok(())
+    }
+
+    fn close(
+        &self,
+        fates: &BTreeMap<String, Fate>,
+        cleared: &Cleared,
+        cluster: &Cluster,
+        world: &Snapshot,
+    ) -> Gate<Closing> {
+        let mut closing = Closing::default();
+        let groups = world.groups(fates.values().filter_map(|fate| fate.group.as_deref()))?;
+        for (fate, group) in
+            fates.values().filter_map(|fate| Some((fate, groups.get(fate.group.as_deref()?)?)))
+        {
+            let disposal = match fate.disposal {
+                _ if !cleared.drained_groups.contains(group.name()) => Disposal::Untouched,
+                Disposal::Drained { deregister, unprotect } => {
+                    Disposal::Drained { deregister: deregister || self.drain.had_to_deregister(), unprotect }
+                }
+                disposal => disposal,
+            };
+            if disposal != Disposal::Untouched {
+                closing.end_drain(group, disposal);
+            }
+            let note = cleared.notes.get(group.name()).cloned();
+            if let Some(note) = note.or_else(|| what_is_left(group, disposal, fate.verdict, cluster.name())) {
+                closing.note(group, note);
+            }
+        }
+        Ok(closing)
+    }
+
+    fn release<'w>(
+        &self,
+        departing: &Departing,
+        holdings: &[Claims<'w>],
+        cluster: Option<&Cluster>,
+    ) -> Edits<'w> {
+        let mut release = departing.release(holdings);
+        for claims in holdings.iter().filter(|claims| departing.claim(claims).is_some()) {
+            match claims.subject {
+                // With no claim left, the provider counts as having been there before, and needs no pin.
+                Subject::Fargate | Subject::FargateSpot if claims.all.len() == 1 => {
+                    release.set(claims.on, &pin_key(claims.subject), None);
+                }
+                // No later Delete would look for a dropped generation's claim on a detached provider.
+                Subject::Provider if cluster.is_none_or(|cluster| !cluster.has(&claims.on.name)) => {
+                    let dropped = claims
+                        .of(self.me.holder)
+                        .filter(|claim| !claim.is_held() && claim.time < self.me.time);
+                    dropped.for_each(|claim| release.release(claims, claim));
+                }
+                _ => {}
+            }
+        }
+        release
+    }
+}
+
+impl Job for Retire {
+    fn plan(&mut self, world: &Snapshot, now: SystemTime) -> Gate<Outcome> {
+        let step = self.retire(world, now);
+        self.association.tidy(step)
+    }
+
+    fn undo(&mut self, world: &Snapshot, now: SystemTime) -> Gate {
+        let Some(ClusterRef::Name(cluster)) = &self.cluster else { return Ok(()) };
+        self.drain.undo(&self.scope.claimed, cluster, world, now)?;
+        restore::shield(cluster, &world.groups_of(&self.doomed)?, self.drain.expects_tasks_back(), world)
+    }
+
+    fn record(&mut self, action: &Action, fault: Option<&Fault>) {
+        self.drain.record(action, fault);
+        if self.association.record(action, fault) {
+            self.drain.refusals += 1;
+            self.cleared = None;
+        }
+    }
+
+    fn parting(&mut self) -> Vec<Action> {
+        self.association.withdraw()
+    }
+
+    fn memory(&self) -> Memory {
+        Memory { providers: self.scope.claimed.clone(), ..self.drain.memory() }
+    }
+}

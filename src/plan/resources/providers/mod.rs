@@ -1,0 +1,7 @@
+//! `Custom::ClusterCapacityProviders`.
+
+pub mod apply;
+pub mod delete;
+mod fate;
+mod foresight;
+pub mod grant;

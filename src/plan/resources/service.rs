@@ -1,0 +1,369 @@
+//! `Custom::ServiceCapacityProviderStrategy`: steers a service in place, and moves it back.
+
+use std::time::SystemTime;
+
+use crate::model::action::Action;
+use crate::model::blocker::Blocker;
+use crate::model::fault::{Fault, FaultKind};
+use crate::model::resources::{Cluster, Deployment, Scheduler, Service};
+use crate::model::snapshot::Snapshot;
+use crate::model::spec::{ClusterRef, Kind, Previous, ServiceRef, ServiceSpec};
+use crate::model::strategy::Strategy;
+use crate::plan::cluster;
+use crate::plan::edits::Edits;
+use crate::plan::objection::{Objection, raise};
+use crate::plan::ownership::acquire::{
+    Claimant, Contests, Ruling, Tenure, is_overruled_by_sibling, left_alone,
+};
+use crate::plan::ownership::inquiry::{Inquiry, Maker};
+use crate::plan::ownership::release::{Described, Removal, Start, new_owner, value_after};
+use crate::plan::services::rollouts::{Rollouts, too_slow};
+use crate::plan::services::room::Remaining;
+use crate::plan::{Context, Gate, Job, Outcome, Step, fail};
+use crate::stored::claim::{Claims, Occasion, Subject};
+use crate::stored::id::{Digest, Generation};
+use crate::stored::memory::Memory;
+use crate::stored::tags;
+
+const LAUNCH_TYPE: &str = "launch-type";
+
+fn generation(me: &Context, cluster: &str, service: &str) -> Generation {
+    Generation::new(Kind::Service, me.holder, &format!("{cluster}/{service}"), [])
+}
+
+fn find<'w>(cluster: &str, name: &str, world: &'w Snapshot) -> Gate<Option<&'w Service>> {
+    if world.cluster(cluster)?.is_none() {
+        return Ok(None);
+    }
+    Ok(world.services(cluster, [name])?.into_values().find(|service| !service.is_being_deleted))
+}
+
+fn save_placement(deployment: &Deployment) -> String {
+    if !deployment.strategy.is_empty() {
+        return deployment.strategy.save();
+    }
+    tags::value([LAUNCH_TYPE.to_owned(), deployment.launch_type.clone().unwrap_or_else(|| "EC2".to_owned())])
+}
+
+/// The strategy that returns a service to a saved placement, or why none can.
+fn way_back(saved: &str, cluster: &Cluster) -> Result<Strategy, &'static str> {
+    match tags::words(saved).unwrap_or_default()[..] {
+        [LAUNCH_TYPE, "EC2"] if cluster.registered_instances == 0 => {
+            Err("the cluster has no instance for its launch type")
+        }
+        [LAUNCH_TYPE, _] => Ok(Strategy::default()),
+        ref items => Strategy::load(saved, &cluster.providers)
+            .filter(|strategy| !strategy.is_empty() && strategy.0.len() == items.len())
+            .ok_or("a provider that it used is no longer attached"),
+    }
+}
+
+/// Create and Update.
+pub struct Steer {
+    me: Context,
+    service: ServiceRef,
+    spec: ServiceSpec,
+    previous: Option<Previous<ServiceRef, ServiceSpec>>,
+    generation: Option<Generation>,
+    is_rollback: bool,
+    inquiry: Inquiry,
+    tenure: Tenure,
+    contests: Contests,
+    rollouts: Rollouts,
+}
+
+impl Steer {
+    pub fn new(
+        me: Context,
+        service: ServiceRef,
+        spec: ServiceSpec,
+        previous: Option<Previous<ServiceRef, ServiceSpec>>,
+    ) -> Self {
+        let rollouts = Rollouts::new(&me);
+        Self {
+            me,
+            service,
+            spec,
+            previous,
+            generation: None,
+            is_rollback: false,
+            inquiry: Inquiry::default(),
+            tenure: Tenure::default(),
+            contests: Contests::default(),
+            rollouts,
+        }
+    }
+
+    fn objections(
+        &self,
+        service: &Service,
+        target: &Strategy,
+        cluster: &Cluster,
+        world: &Snapshot,
+        now: SystemTime,
+    ) -> Gate<Vec<Objection>> {
+        if service.primary.strategy == *target {
+            return Ok(Vec::new());
+        }
+        let mixed = cluster::mixed_kinds("CapacityProviderStrategy", target, world)?;
+        let too_slow = too_slow(service, self.me.schedule.give_up_at, now).map(Objection::firm);
+        let cannot_steer =
+            Blocker::CannotSteer { service: service.name().to_owned(), scheduler: service.scheduler };
+        let not_attached =
+            target.providers().filter(|name| !cluster.has(name)).map(|name| Blocker::NotAttached {
+                property: "CapacityProviderStrategy",
+                provider: name.clone(),
+                cluster: cluster.name().to_owned(),
+            });
+        let cannot_steer = (service.scheduler != Scheduler::Rolling).then(|| Objection::firm(cannot_steer));
+        Ok([cannot_steer, mixed, too_slow]
+            .into_iter()
+            .flatten()
+            .chain(not_attached.map(Objection::unless_it_appears))
+            .collect())
+    }
+}
+
+impl Job for Steer {
+    fn plan(&mut self, world: &Snapshot, now: SystemTime) -> Gate<Outcome> {
+        self.inquiry.require_awaited(self.previous.is_none(), world, &self.me, now)?;
+        let cluster_name = cluster::require_name(&mut self.service.cluster, world, &self.me, now)?;
+        let generation = generation(&self.me, &cluster_name, &self.service.name);
+        self.generation = Some(generation.clone());
+        let (me, what) = (&self.me, format!("service {} in cluster {cluster_name}", self.service.name));
+        let done = |notes| Ok(Outcome { generation: Some(generation.clone()), notes, ..Outcome::default() });
+        let service = find(&cluster_name, &self.service.name, world)?;
+        let previous = self.previous.as_ref();
+        if service.is_none()
+            && previous.is_some_and(|previous| previous.is_reversed_to(&generation, &self.service))
+        {
+            return done(vec![format!("{what} no longer exists")]);
+        }
+        let cluster = cluster::require_active(&cluster_name, world, me, now)?;
+        let service = service.ok_or_else(|| Objection::missing(what).step(me, now))?;
+
+        if service.has_short_arn() {
+            return fail(Blocker::Invalid(format!(
+                "service {} has a short ARN, so ECS can't tag it with a claim: turn on the account setting \
+                 serviceLongArnFormat, and tag the service under its long ARN to migrate it",
+                service.name()
+            )));
+        }
+
+        let claims = Claims::read(&service.tagged, Subject::Strategy);
+        let cluster_digest = Digest::of([cluster.name()]);
+        let claimant = Claimant::of_one(
+            me,
+            &generation,
+            cluster_digest,
+            self.spec.adopt,
+            self.previous.as_ref(),
+            &claims,
+        );
+        self.is_rollback = claimant.occasion == Occasion::Rollback;
+        let is_kept = self.is_rollback || previous.is_some_and(|previous| previous.is(&generation));
+        let maker = match self.inquiry.maker_of_service(service, world, me)? {
+            Maker::Other(stack) => Some(stack),
+            Maker::Nobody | Maker::ThisDeployment => None,
+        };
+        let ruling =
+            claimant.ask_alone(&claims, maker, is_kept, &mut self.tenure, &mut self.contests, now)?;
+        // The default is taken once for a request, so that a change to it starts no second deployment.
+        let own = claims.of_generation(generation.digest).filter(|claim| claim.request == me.request);
+        let taken = own.and_then(|claim| way_back(claim.wants.as_ref()?, cluster).ok());
+        let target = match self.spec.strategy.is_empty() {
+            true => taken.unwrap_or_else(|| cluster.default_strategy.clone()),
+            false => self.spec.strategy.clone(),
+        };
+        let mut objections = self.objections(service, &target, cluster, world, now)?;
+        let mut claim = match ruling {
+            Ruling::Hold(claim) => claim,
+            Ruling::Yield { owner, .. } => return done(vec![left_alone(&claims, &owner)]),
+            Ruling::Object(objection) => {
+                objections.insert(0, objection);
+                return raise(objections, me.schedule.started, me, now).map(|()| Outcome::default());
+            }
+        };
+        if target.is_empty() {
+            return fail(Blocker::Invalid(format!(
+                "CapacityProviderStrategy is omitted, and cluster {cluster_name} has no default strategy: give one of them"
+            )));
+        }
+        raise(objections, me.schedule.started, me, now)?;
+
+        claim.wants = Some(target.save());
+        claim.found.get_or_insert_with(|| save_placement(&service.primary));
+        let mut edits = Edits::default();
+        edits.put(&claims, &claim);
+        edits.apply(now)?;
+        me.await_fresh_reads(now)?;
+        if is_overruled_by_sibling(&claims, me) {
+            return done(vec!["another resource of this stack set the service's strategy later".to_owned()]);
+        }
+        if service.scheduler == Scheduler::Rolling {
+            self.rollouts.reach(&[(service, target)], &Remaining::whole(cluster, world), me, now)?;
+        }
+        self.tenure.await_predecessor(now)?;
+        done(Vec::new())
+    }
+
+    fn undo(&mut self, world: &Snapshot, now: SystemTime) -> Gate {
+        let has_work = !self.contests.is_empty() || self.rollouts.has_unsettled_moves();
+        let (ClusterRef::Name(cluster), true) = (&self.service.cluster, has_work) else { return Ok(()) };
+        let service = find(cluster, &self.service.name, world)?;
+        let claims = service.map(|service| Claims::read(&service.tagged, Subject::Strategy));
+        self.contests.back_off(claims.as_slice(), now)?;
+        // After a cancellation or a takeover, where the service goes is up to the later request.
+        let is_ours = |claims: &Claims| {
+            claims.held_by(self.me.holder.stack).last().is_some_and(|claim| claim.request == self.me.request)
+                && claims.owner().is_some_and(|owner| owner.holder.stack == self.me.holder.stack)
+        };
+        if claims.as_ref().is_some_and(is_ours) && !self.inquiry.is_abandoned {
+            self.rollouts.retreat(cluster, world)?;
+        }
+        Ok(())
+    }
+
+    fn record(&mut self, action: &Action, fault: Option<&Fault>) {
+        self.rollouts.record(action, fault);
+    }
+
+    fn follow_up(&mut self) -> Option<Box<dyn Job>> {
+        let (removal, service) = Removal::after(
+            self.previous.take()?,
+            self.generation.as_ref()?,
+            &self.service,
+            self.is_rollback,
+        )?;
+        Some(Box::new(Unsteer::new(self.me.clone(), removal, Some(service))))
+    }
+
+    fn memory(&self) -> Memory {
+        self.rollouts.memory()
+    }
+}
+
+/// Delete.
+pub struct Unsteer {
+    me: Context,
+    removal: Removal,
+    service: Option<ServiceRef>,
+    rollouts: Rollouts,
+    /// Why the service could not be moved back.
+    refusal: Option<String>,
+    notes: Vec<String>,
+}
+
+impl Unsteer {
+    pub fn new(me: Context, removal: Removal, service: Option<ServiceRef>) -> Self {
+        let in_id = removal.generation_target().and_then(|target| target.split_once('/'));
+        let in_id = in_id.map(|(cluster, name)| ServiceRef {
+            cluster: ClusterRef::Name(cluster.to_owned()),
+            name: name.to_owned(),
+        });
+        let rollouts = Rollouts::new(&me);
+        Self { me, removal, service: in_id.or(service), rollouts, refusal: None, notes: Vec::new() }
+    }
+
+    /// Met when the service is back, or can't go back. Gives the reason for the latter.
+    fn move_back(
+        &mut self,
+        service: &Service,
+        saved: Option<&str>,
+        remaining: &Remaining,
+        now: SystemTime,
+    ) -> Gate<Option<String>> {
+        let cluster = remaining.cluster;
+        let target = match saved
+            .map_or(Err("the record of where it was has gone"), |saved| way_back(saved, cluster))
+        {
+            _ if self.refusal.is_some() => return self.stay(remaining, now),
+            Ok(target) => target,
+            Err(_) if saved == Some(&save_placement(&service.primary)) => return Ok(None),
+            Err(why) => return Ok(Some(why.to_owned())),
+        };
+        if service.scheduler != Scheduler::Rolling {
+            return Ok((service.primary.strategy != target).then(|| format!("it is {}", service.scheduler)));
+        }
+        match self.rollouts.reach(&[(service, target)], remaining, &self.me, now) {
+            Err(Step::Fail(blockers)) => {
+                self.refusal = blockers.first().map(Blocker::to_string);
+                self.stay(remaining, now)
+            }
+            step => step.map(|()| None),
+        }
+    }
+
+    /// Met when a service that can't go back runs its tasks where it was steered to.
+    fn stay(&mut self, remaining: &Remaining, now: SystemTime) -> Gate<Option<String>> {
+        self.rollouts.retreat(remaining.cluster.name(), remaining.world)?;
+        self.rollouts.await_recovery(remaining, &self.me, now)?;
+        Ok(self.refusal.clone())
+    }
+}
+
+impl Job for Unsteer {
+    fn plan(&mut self, world: &Snapshot, now: SystemTime) -> Gate<Outcome> {
+        let Some(ServiceRef { cluster: reference, name }) = &mut self.service else {
+            return Ok(Outcome::default());
+        };
+        let Some(cluster_name) = cluster::find_name(reference, world)? else { return Ok(Outcome::default()) };
+        let (Some(service), Some(cluster)) =
+            (find(&cluster_name, name, world)?, world.cluster(&cluster_name)?)
+        else {
+            return Ok(Outcome::default());
+        };
+        let holdings = [Claims::read(&service.tagged, Subject::Strategy)];
+        let [claims] = &holdings;
+        let described =
+            Described { generation: generation(&self.me, &cluster_name, name).digest, on_delete: None };
+        let departing = match self.removal.begin(
+            &holdings,
+            Digest::of([cluster.name()]),
+            Some(described),
+            false,
+            &self.me,
+            now,
+        )? {
+            Start::Retire(departing) => departing,
+            Start::Nothing { note } => {
+                return Ok(Outcome {
+                    notes: self.notes.iter().cloned().chain(note).collect(),
+                    ..Outcome::default()
+                });
+            }
+        };
+        if let Some(claim) = departing.claim(claims) {
+            self.notes = Vec::from_iter(match new_owner(claims, claim, &self.me, now)? {
+                Some(owner) => Some(left_alone(claims, &owner)),
+                None => self
+                    .move_back(service, value_after(claims, claim), &Remaining::whole(cluster, world), now)?
+                    .map(|why| format!("could not move service {} back: {why}", service.name())),
+            });
+        }
+        let last_writes = vec![departing.release(&holdings).actions(now)?];
+        Ok(Outcome { notes: self.notes.clone(), last_writes, ..Outcome::default() })
+    }
+
+    fn undo(&mut self, world: &Snapshot, _now: SystemTime) -> Gate {
+        match &self.service {
+            Some(ServiceRef { cluster: ClusterRef::Name(cluster), .. }) => {
+                self.rollouts.retreat(cluster, world)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn record(&mut self, action: &Action, fault: Option<&Fault>) {
+        self.rollouts.record(action, fault);
+        if let (Action::Deploy { .. }, Some(fault @ Fault { kind: FaultKind::Rejected, .. })) =
+            (action, fault)
+        {
+            self.refusal = Some(fault.to_string());
+        }
+    }
+
+    fn memory(&self) -> Memory {
+        self.rollouts.memory()
+    }
+}

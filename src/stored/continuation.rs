@@ -1,0 +1,46 @@
+//! What one invocation passes to the next, inside CloudFormation's own event.
+
+use std::time::SystemTime;
+
+use serde_json::{Value, json};
+
+use crate::stored::memory::Memory;
+use crate::stored::tags::{read_time, write_time};
+
+const FIELD: &str = "Continuation";
+const VERSION: u64 = 1;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Continuation {
+    pub hops: u32,
+    pub started: SystemTime,
+    pub deadline: SystemTime,
+    pub memory: Memory,
+}
+
+impl Continuation {
+    /// `Ok(None)` for an event that came straight from CloudFormation.
+    pub fn read(event: &Value) -> Result<Option<Self>, String> {
+        let Some(state) = event.get(FIELD) else { return Ok(None) };
+        let time = |name: &str| read_time(state[name].as_str()?);
+        let continuation = || {
+            (state["Version"] == VERSION).then_some(())?;
+            Some(Self {
+                hops: state["Hops"].as_u64()?.try_into().ok()?,
+                started: time("Started")?,
+                deadline: time("Deadline")?,
+                memory: serde_json::from_value(state.clone()).ok()?,
+            })
+        };
+        continuation().map(Some).ok_or(format!("the event's {FIELD} is not of format version {VERSION}"))
+    }
+
+    pub fn write(&self, event: &mut Value) {
+        let mut state = json!(self.memory);
+        state["Version"] = VERSION.into();
+        state["Hops"] = self.hops.into();
+        state["Started"] = write_time(self.started).into();
+        state["Deadline"] = write_time(self.deadline).into();
+        event[FIELD] = state;
+    }
+}
