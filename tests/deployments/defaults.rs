@@ -125,12 +125,11 @@ impl Case {
             _ => Policy::Delete,
         };
         match (content, self.cause) {
-            (Content::Green, Cause::Replacement) => declare(template, GREEN).update_replace_policy(policy),
-            (Content::Green, _) => declare(template, GREEN),
+            (Content::Green, _) => declare(template, GREEN).update_replace_policy(policy),
             (Content::Nothing, _) => template,
             _ if !self.is_declared() => template,
             (_, Cause::Replacement) => declare(template, BLUE),
-            // Nobody knows which of the two governs.
+            // Nobody knows which policy governs, nor from which template, so all agree.
             (_, Cause::ReplacementRollback(_)) => {
                 declare(template, BLUE).deletion_policy(policy.clone()).update_replace_policy(policy)
             }

@@ -112,3 +112,23 @@ async fn a_group_with_deletion_protection_keeps_its_instances() {
     site.assert_kept(BLUE);
     site.sim.assert_no_violations();
 }
+
+#[tokio::test(start_paused = true)]
+async fn policies_that_disagree_about_a_rolled_back_swap_leave_the_choice_to_cloudformation() {
+    let new = || everything(BLUE);
+    let templates = [
+        new().deletion_policy(Policy::Retain),
+        new().update_replace_policy(Policy::Retain),
+        // Only the template that the stack returns to would let the group go.
+        new().deletion_policy(Policy::Retain).update_replace_policy(Policy::Retain),
+    ];
+    for template in templates {
+        for switches in both_readings() {
+            let site = Site::under(switches).deploy(&everything(GREEN)).await;
+            let outcome = site.stack.update(&doomed(template.clone(), "Providers")).await;
+            flawless(outcome, StackStatus::UpdateRollbackComplete);
+            assert_eq!(site.effect(BLUE), Effect::Released { registered: true });
+            site.sim.assert_no_violations();
+        }
+    }
+}
