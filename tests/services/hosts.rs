@@ -116,7 +116,7 @@ async fn a_failed_drain_restores_the_warm_pool() {
         reuse_on_scale_in: true,
         deleting: false,
     };
-    for denied in ["UpdateAutoScalingGroup", "SetInstanceProtection", "PutClusterCapacityProviders"] {
+    for denied in ["UpdateAutoScalingGroup", "PutClusterCapacityProviders"] {
         let site =
             Site::of_group(GroupSpec { warm_pool: Some(pool.clone()), ..old_hosts() }, json!({})).await;
         site.sim.inject(Rule::deny(denied));

@@ -71,7 +71,7 @@ pub fn fleet(group: GroupSpec, provider: ProviderSpec, options: &Value) -> Templ
     )
 }
 
-/// When it is dropped, it checks that the simulator saw no broken promise.
+/// When it is dropped, it checks that the simulator saw no broken promise, or shows a failed test's writes.
 pub struct Site {
     pub sim: Simulator,
     pub stack: Stack,
@@ -82,7 +82,9 @@ pub struct Site {
 
 impl Drop for Site {
     fn drop(&mut self) {
-        if !std::thread::panicking() {
+        if std::thread::panicking() {
+            println!("{}", transcript(&self.sim.writes()));
+        } else {
             self.sim.assert_no_violations();
         }
     }

@@ -10,6 +10,7 @@ const READINGS: [(bool, bool); 3] = [(true, false), (false, false), (false, true
 
 /// A task waits for the provider, whose group can't grow.
 async fn with_a_waiting_task((blocks, counts): (bool, bool), options: Value) -> (Site, TaskId) {
+    println!("blocks a detach: {blocks}; counts as pending: {counts}");
     let provider = ProviderSpec::new(OLD, OLD_HOSTS).managed_scaling(100);
     let site = Site::of(old_hosts().sizes(0, 0, 0), provider, options).await;
     let task = site.sim.with(|world| {
