@@ -80,7 +80,8 @@ async fn by_default_a_protected_task_fails_the_move_at_the_drain_timeout() {
     let answer = answer_to(&site.swap().await, "Delete", "Providers");
     assert_failed(&answer, &[SERVICE]);
     assert!(answer.took < minutes(8), "{answer:#?}");
-    assert_eq!(site.service().strategy(), strategy(&[(OLD, 1, 0)]));
+    // All of its new tasks run, so there is nothing to take back.
+    assert_eq!(site.service().strategy(), strategy(&[(NEW, 1, 0)]));
     assert_eq!(
         (site.sim.task(task).last_status, site.service().lowest_running),
         (TaskStatus::Running, Some(4))

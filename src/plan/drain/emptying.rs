@@ -126,7 +126,9 @@ impl Emptying {
             false => record.started,
         };
         let recorded_start = self.records.values().map(start_of).min();
-        self.started = self.started.or(recorded_start);
+        // A group with nothing in it gets no record, and tasks may still be waiting for its provider.
+        let unrecorded_start = fleets.iter().all(Fleet::is_empty).then_some(me.schedule.started);
+        self.started = self.started.or(recorded_start).or(unrecorded_start);
     }
 
     /// Agents drop out for moments all the time. One that is away at an invocation's first look is

@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 use crate::model::blocker::Blocker;
 use crate::model::spec::{OnDelete, Previous};
 use crate::plan::edits::Edits;
-use crate::plan::ownership::inquiry::Trigger;
+use crate::plan::ownership::inquiry::{Cause, Trigger};
 use crate::plan::{Context, Gate, act, wait};
 use crate::stored::claim::{Claim, Claims, Occasion, State};
 use crate::stored::id::{Digest, Generation, PhysicalId};
@@ -87,14 +87,14 @@ impl Removal {
     }
 
     /// Met when the claims to retire are marked, so that siblings deleted at once don't each count
-    /// on the other. When the whole stack `is_going`, every generation of the resource is retired:
+    /// on the other. When the whole stack is going, every generation of the resource is retired:
     /// after a failed Update with rollback turned off, the newer one gets no Delete of its own.
     pub fn begin(
         &self,
         holdings: &[Claims],
         cluster: Digest,
         described: Option<Described>,
-        is_going: bool,
+        cause: Option<&Cause>,
         me: &Context,
         now: SystemTime,
     ) -> Gate<Start> {
@@ -107,11 +107,13 @@ impl Removal {
             return Ok(Start::Nothing { note: Some(Blocker::Superseded.to_string()) });
         }
 
+        let is_going = cause.is_some_and(|cause| cause.is_stack_going);
         let generations: BTreeSet<_> = named.iter().map(|(_, claim)| claim.generation).collect();
         let is_replaced_by_named =
             |claim: &Claim| claim.successor.is_some_and(|next| generations.contains(&next.generation));
         // A Delete of the newer generation, while the older still holds, is a rollback.
         let is_undo = self.generation_target().is_none()
+            || cause.is_some_and(Cause::is_rollback)
             || staying.iter().any(|(_, claim)| is_replaced_by_named(claim));
         let (mut marks, mut reinstated) = (Edits::default(), Edits::default());
         for (claims, claim) in named.iter().filter(|(_, claim)| claim.is_held()) {

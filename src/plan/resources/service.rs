@@ -321,7 +321,7 @@ impl Job for Unsteer {
             &holdings,
             Digest::of([cluster.name()]),
             Some(described),
-            false,
+            None,
             &self.me,
             now,
         )? {

@@ -240,7 +240,7 @@ impl Job for Untune {
         let holdings = [Claims::read(&provider.tagged, Subject::Settings)];
         let (me, [claims]) = (&self.me, &holdings);
         let described = Described { generation: generation(me, name).digest, on_delete: None };
-        let departing = match self.removal.begin(&holdings, no_cluster(), Some(described), false, me, now)? {
+        let departing = match self.removal.begin(&holdings, no_cluster(), Some(described), None, me, now)? {
             Start::Retire(departing) => departing,
             Start::Nothing { note } => {
                 // Siblings that leave at once each see the other's claim, and keep the mark.

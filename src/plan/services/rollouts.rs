@@ -96,19 +96,23 @@ impl Rollouts {
         if !failed.is_empty() {
             return Err(Step::Fail(failed));
         }
-        let cluster = remaining.cluster.name();
-        act([to_start.into_iter().map(|(service, target)| self.begin(cluster, service, target)).collect()])?;
+        act([to_start
+            .into_iter()
+            .map(|(service, target)| self.begin(service, target, remaining))
+            .collect()])?;
         Ok([under_way, recovering].concat())
     }
 
-    fn begin(&mut self, cluster: &str, service: &Service, target: &Strategy) -> Action {
+    fn begin(&mut self, service: &Service, target: &Strategy, remaining: &Remaining) -> Action {
         self.watch.add(service, service.counts.running);
-        // A deployment that never worked is no place to go back to.
-        if service.primary.rollout == Rollout::Completed {
+        // A deployment that never worked is no place to go back to, unless it is on the fleet that a
+        // swap leaves: an earlier attempt may have just sent it back there.
+        let is_swapped = remaining.leaving_providers.iter().any(|name| service.primary.strategy.names(name));
+        if is_swapped || service.primary.rollout == Rollout::Completed {
             let planned = Move { from: service.primary.strategy.clone(), to: target.clone() };
             self.moves.insert(service.name().to_owned(), planned);
         }
-        deploy(cluster, service.name(), target)
+        deploy(remaining.cluster.name(), service.name(), target)
     }
 
     /// Met when each service whose new tasks aren't all running has been sent back to where it was.

@@ -39,6 +39,12 @@ pub struct Cause {
     pub is_stack_going: bool,
 }
 
+impl Cause {
+    pub fn is_rollback(&self) -> bool {
+        matches!(self.operation, Operation::CreateRollback | Operation::UpdateRollback)
+    }
+}
+
 fn operation(stack: &Stack, trigger: Trigger) -> Option<Operation> {
     match stack.status {
         Status::DeleteInProgress => Some(Operation::Deletion),

@@ -81,11 +81,11 @@ impl Retire {
         let cause = self.inquire(&holdings, described, cluster, digest, world, now)?;
 
         // 3. The claims are marked as leaving.
-        let is_going = cause.as_ref().is_some_and(|cause| cause.is_stack_going);
-        let departing = match self.removal.begin(&holdings, digest, described, is_going, &self.me, now)? {
-            Start::Retire(departing) => departing,
-            Start::Nothing { note } => return self.stand_down(note, cluster, world),
-        };
+        let departing =
+            match self.removal.begin(&holdings, digest, described, cause.as_ref(), &self.me, now)? {
+                Start::Retire(departing) => departing,
+                Start::Nothing { note } => return self.stand_down(note, cluster, world),
+            };
 
         let mut closing = Closing::default();
         if let Some((cluster, cause)) = cluster.zip(cause.as_ref()) {
