@@ -63,6 +63,7 @@ export class ServiceCapacityProviderStrategy extends Construct {
       },
       policies: (stackFunction) => [
         stackFunction.stackLookupPolicy(),
+        stackFunction.steeringPolicy(),
         stackFunction.clusterPolicy(cluster),
       ],
     });

@@ -105,6 +105,14 @@ export class StackFunction extends Construct {
     );
   }
 
+  public steeringPolicy(): IConstruct {
+    return this.inlinePolicy(
+      'Steering',
+      'IAM has no resource type for reads of Auto Scaling groups.',
+      statements.steeringStatements(),
+    );
+  }
+
   public tuningPolicy(): IConstruct {
     return this.inlinePolicy(
       'Tuning',

@@ -101,6 +101,16 @@ export function tuningStatements(stack: Stack): iam.PolicyStatement[] {
   ];
 }
 
+/** A service that is short of tasks is given longer while a group is launching hosts for it. */
+export function steeringStatements(): iam.PolicyStatement[] {
+  return [
+    new iam.PolicyStatement({
+      actions: ['autoscaling:DescribeAutoScalingGroups', 'autoscaling:DescribeWarmPool'],
+      resources: ['*'],
+    }),
+  ];
+}
+
 /** Groups are matched by tag, because cleanup drains a group that the template no longer names. */
 export function drainingStatements(stack: Stack): iam.PolicyStatement[] {
   const anyGroup = stack.formatArn({
