@@ -71,7 +71,9 @@ pub enum Blocker {
     Settling { cluster: String },
     #[error("ECS could not attach to cluster {cluster}: {detail}")]
     AttachmentFailed { cluster: String, detail: String },
-    #[error("ECS says that a capacity provider of cluster {cluster} is still in use by a service or a task")]
+    #[error(
+        "ECS says that a capacity provider of cluster {cluster} is still in use by a service, a task or a registered instance"
+    )]
     InUse { cluster: String },
     #[error("ECS could not change the settings of {provider}: {reason}")]
     TuningFailed { provider: String, reason: String },

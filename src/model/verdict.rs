@@ -40,6 +40,8 @@ pub enum Keeper {
     OtherDeployment,
     #[strum(to_string = "CloudFormation is not deleting it")]
     NotDeleted,
+    #[strum(to_string = "CloudFormation gave up on deleting it")]
+    Abandoned,
     #[strum(to_string = "its policy retains it")]
     Policy,
     #[strum(to_string = "it has deletion protection")]

@@ -15,13 +15,13 @@ pub struct Memory {
     /// The providers found with a claim. Once an older generation's is detached, nothing else names it.
     pub providers: BTreeSet<String>,
     /// By service, the moves that may have to be taken back.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub moves: BTreeMap<String, Move>,
     /// The services that are being moved.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "Watch::is_empty")]
     pub moving: Watch,
     /// The services that the drain displaces. `None` until they have been looked for.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub displaced: Option<Watch>,
 }
 
@@ -35,6 +35,12 @@ pub struct Move {
 /// Services that must not be left short of tasks, by name.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Watch(pub BTreeMap<String, Watched>);
+
+impl Watch {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+}
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Watched {

@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 use serde_json::json;
-use simulator::{GroupSpec, ProviderSpec, ServiceSpec, Template};
+use simulator::{GroupSpec, Policy, ProviderSpec, ServiceSpec, Template};
 
 use crate::support::{PROVIDERS, SERVICE_STRATEGY, SETTINGS};
 
@@ -27,6 +27,14 @@ pub struct Design {
     pub default_weight: Option<i64>,
     pub adopts: bool,
     pub has_service: bool,
+    /// The groups have `Retain` for both of their policies.
+    pub retains: bool,
+    /// False where ECS refuses to detach a provider with registered hosts. There the Delete of a
+    /// retained fleet must fail, which a test of its own shows.
+    pub may_retain: bool,
+    /// The groups and providers are in a nested stack.
+    pub is_nested: bool,
+    pub is_yaml: bool,
     /// For the team's hand-made provider.
     pub target_capacity: Option<i64>,
     /// For the team's hand-made service.
@@ -42,7 +50,7 @@ pub fn steered_service(team: &str) -> String {
 }
 
 impl Design {
-    pub fn first(team: &str, rng: &mut Rng) -> Self {
+    pub fn first(team: &str, may_retain: bool, rng: &mut Rng) -> Self {
         let mut design = Self {
             team: team.to_owned(),
             naming: 0,
@@ -51,6 +59,10 @@ impl Design {
             default_weight: None,
             adopts: rng.u8(..3) == 0,
             has_service: rng.bool(),
+            retains: false,
+            may_retain,
+            is_nested: rng.u8(..4) == 0,
+            is_yaml: rng.bool(),
             target_capacity: None,
             steered_weight: None,
         };
@@ -65,7 +77,7 @@ impl Design {
         let fresh = format!("{}-{step}", self.team);
         let other =
             |value: Option<i64>, rng: &mut Rng| (value.is_none() || rng.bool()).then(|| rng.i64(1..=100));
-        match rng.u8(..12) {
+        match rng.u8(..13) {
             0..=2 => {
                 self.fleets[0] = fresh;
                 "swap"
@@ -98,6 +110,10 @@ impl Design {
                 self.target_capacity = other(self.target_capacity, rng);
                 "settings"
             }
+            11 if self.may_retain => {
+                self.retains = !self.retains;
+                "policy"
+            }
             _ => {
                 self.steered_weight = other(self.steered_weight, rng);
                 "service strategy"
@@ -111,7 +127,13 @@ impl Design {
             let (min, desired, max) = GROUP_SIZES;
             let group = GroupSpec::new(name, CLUSTER, desired).sizes(min, desired, max);
             template = template.group(&format!("Group-{name}"), group);
+            if self.retains {
+                template = template.deletion_policy(Policy::Retain).update_replace_policy(Policy::Retain);
+            }
             template = template.provider(&format!("Provider-{name}"), ProviderSpec::new(name, name));
+        }
+        if self.is_nested {
+            template = Template::new().nested("Fleets", self.in_its_format(template));
         }
         let item = |weight| json!([{ "CapacityProvider": self.fleets[0], "Weight": weight }]);
         let providers: Vec<_> =
@@ -126,6 +148,9 @@ impl Design {
             "DrainTimeout": 200,
         });
         template = template.custom(&id, PROVIDERS, properties);
+        if self.is_nested {
+            template = template.depends_on(&["Fleets"]);
+        }
         if self.has_service {
             let service = ServiceSpec::new(CLUSTER, &format!("{}-api", self.team), 2).on(&self.fleets[0]);
             template = template.service("Service", service).depends_on(&[&id]);
@@ -148,6 +173,10 @@ impl Design {
             let steering = format!("Strategy{}", self.naming);
             template = template.custom(&steering, SERVICE_STRATEGY, properties).depends_on(&[&id]);
         }
-        template
+        self.in_its_format(template)
+    }
+
+    fn in_its_format(&self, template: Template) -> Template {
+        if self.is_yaml { template.yaml() } else { template }
     }
 }

@@ -2,10 +2,9 @@
 //! stop, and everything must be deletable.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 use std::time::Duration;
 
-use cluster_capacity_providers::stored::id::Holder;
 use fastrand::Rng;
 use futures_util::future::join_all;
 use serde_json::Value;
@@ -22,6 +21,7 @@ pub type Tally = BTreeMap<String, u64>;
 pub const MARKS: &[&str] = &[
     "edit: swap",
     "edit: rename",
+    "edit: policy",
     "edit: settings",
     "edit: service strategy",
     "cancelled",
@@ -48,7 +48,7 @@ struct History {
     story: Mutex<String>,
     /// The groups that CloudFormation tried to delete, and gave up on.
     undeleted_groups: Mutex<Vec<String>>,
-    tally: Arc<Mutex<Tally>>,
+    tally: Mutex<Tally>,
 }
 
 pub async fn run(seed: u64) -> Report {
@@ -67,9 +67,9 @@ pub async fn run(seed: u64) -> Report {
         breaches: Mutex::default(),
         story: Mutex::default(),
         undeleted_groups: Mutex::default(),
-        tally: Arc::default(),
+        tally: Mutex::default(),
     };
-    history.install_function();
+    support::install(&sim);
     let teams: Vec<_> = (0..rng.usize(2..=3)).map(|index| format!("team{index}")).collect();
     let has_default = rng.u8(..3) == 0;
     seed_cluster(&sim, &teams, has_default);
@@ -99,13 +99,7 @@ pub async fn run(seed: u64) -> Report {
         adopters.contains(&true),
         &history.undeleted_groups.lock().unwrap(),
     ));
-    if !breaches.is_empty() && sim.violations().is_empty() && was_outlived_before_its_first_read(&sim) {
-        history.count("histories excused", 1);
-        breaches.clear();
-    }
     history.count_what_happened();
-    // Our function holds the simulator that holds it, so neither would ever be freed.
-    support::install(&sim);
     let (story, tally) = (history.story.lock().unwrap().clone(), history.tally.lock().unwrap().clone());
     Report { sim, breaches, story, tally }
 }
@@ -154,61 +148,7 @@ fn faults(rng: &mut Rng) -> Faults {
     }
 }
 
-/// A Create or Update that arrives again after its resource has gone, claims and all, can't be told
-/// from a new one. The docs give that as a limit, so such deliveries are dropped here, and counted.
-fn outlived_its_resource(sim: &Simulator, event: &Value) -> bool {
-    let field = |name: &str| event[name].as_str().unwrap();
-    let is_same_resource =
-        |other: &Value| ["StackId", "LogicalResourceId"].iter().all(|name| other[name] == event[name]);
-    let requests = sim.requests();
-    let latest = &requests.iter().rfind(|request| is_same_resource(&request.event)).unwrap().event;
-    let Holder { stack, resource } = Holder::new(field("StackId"), field("LogicalResourceId"));
-    let mut tags = sim.with(|world| world.tags_with_prefix(support::TAG_PREFIX));
-    // The claim on a provider that has been detached will be gone by the time it is read.
-    let cluster = sim.cluster(CLUSTER);
-    tags.retain(|(on, key)| !key.starts_with("capacity-providers:provider:") || cluster.has(on));
-    field("RequestType") != "Delete"
-        && latest["RequestType"] == "Delete"
-        && !tags.iter().any(|(_, key)| key.contains(&format!("{stack}:{resource}")))
-}
-
-/// The same limit, for a delivery that began a moment too early to be dropped: the last Delete
-/// released the claim before the delivery could read it.
-fn was_outlived_before_its_first_read(sim: &Simulator) -> bool {
-    let calls = sim.calls();
-    let is_delete = |caller: &Caller| caller.request_type.as_deref() == Some("Delete");
-    sim.invocations().iter().filter(|invocation| !is_delete(&invocation.caller)).any(|invocation| {
-        let Caller { stack, logical_id, .. } = &invocation.caller;
-        let of_resource =
-            calls.iter().filter(|call| (&call.caller.stack, &call.caller.logical_id) == (stack, logical_id));
-        let Some(release) =
-            of_resource.clone().rfind(|call| is_delete(&call.caller) && call.operation == "UntagResource")
-        else {
-            return false;
-        };
-        let mut own = of_resource.filter(|call| call.caller.invocation == invocation.caller.invocation);
-        let first_read = own.find(|call| call.operation != "DescribeClusters");
-        first_read.is_some_and(|read| (invocation.started_at..=read.at).contains(&release.at))
-            && own.any(|call| call.is_write)
-    })
-}
-
 impl History {
-    fn install_function(&self) {
-        let (sim, tally) = (self.sim.clone(), Arc::clone(&self.tally));
-        let config = support::sdk_config(&sim.params().region);
-        self.sim.register_function(move |invocation| {
-            let (sim, tally, config) = (sim.clone(), Arc::clone(&tally), config.clone());
-            async move {
-                if outlived_its_resource(&sim, &invocation.event) {
-                    *tally.lock().unwrap().entry("deliveries dropped".to_owned()).or_default() += 1;
-                    return Ok(());
-                }
-                support::handle(config, invocation).await
-            }
-        });
-    }
-
     fn count(&self, what: &str, times: usize) {
         *self.tally.lock().unwrap().entry(what.to_owned()).or_default() += times as u64;
     }
@@ -229,7 +169,11 @@ impl History {
     /// Creates a stack, updates it a few times and perhaps deletes it. Returns whether it adopts.
     async fn live(&self, stack: &Stack, mut rng: Rng) -> bool {
         let mut deployed: Option<Design> = None;
-        let first = Design::first(stack.name(), &mut rng);
+        let first = Design::first(
+            stack.name(),
+            !self.sim.with(|world| world.switches.idle_instances_block_detach),
+            &mut rng,
+        );
         for step in 1..rng.u32(3..=6) {
             sleep(Duration::from_millis(rng.u64(..20_000))).await;
             let mut design = deployed.clone().unwrap_or_else(|| first.clone());
@@ -266,8 +210,12 @@ impl History {
         let cancel_after =
             (fate == 1).then(|| Duration::from_millis(rng.choice([0, 32_000]).unwrap() + rng.u64(..15_000)));
         self.tell(stack, &format!("{design:?}, doomed: {}, cancel after {cancel_after:?}", fate == 0));
+        let options = if rng.bool() { StackOptions::change_set() } else { StackOptions::default() };
         let mut operation = Box::pin(async {
-            if exists { stack.update(&template).await } else { stack.create(&template).await }
+            match exists {
+                true => stack.update_with(&template, options).await,
+                false => stack.create_with(&template, options).await,
+            }
         });
         let outcome = match tokio::time::timeout(cancel_after.unwrap_or(Duration::MAX), &mut operation).await
         {
@@ -339,6 +287,7 @@ impl History {
                 self.count("abandoned deletes repeated", 1);
                 let mut event = request.event.clone();
                 event["RequestId"] = format!("{}-again", text(&event, "RequestId")).into();
+                stack.pretend(Phase::CleaningUp);
                 self.sim.send_event(event).answer().await;
             }
         }

@@ -6,11 +6,14 @@ use cluster_capacity_providers::custom_resource::{Answer, Request, properties};
 use cluster_capacity_providers::model::schedule::Schedule;
 use cluster_capacity_providers::model::settings;
 use cluster_capacity_providers::model::strategy::{Item, Strategy as ProviderStrategy};
+use cluster_capacity_providers::model::template::Template;
 use cluster_capacity_providers::stored::claim::{Claims, Subject};
 use cluster_capacity_providers::stored::continuation::Continuation;
-use cluster_capacity_providers::stored::drain_record::{DRAIN_KEY, DrainRecord, SIZES_KEY, Sizes};
+use cluster_capacity_providers::stored::drain_record::{DRAIN_KEY, DrainRecord, POOL_KEY, SIZES_KEY, Sizes};
+use cluster_capacity_providers::stored::found_draining::{self, FoundDraining};
 use cluster_capacity_providers::stored::id::PhysicalId;
 use cluster_capacity_providers::stored::intent::Intent;
+use cluster_capacity_providers::stored::rollback_record::RollbackRecord;
 use cluster_capacity_providers::stored::tags::Tagged;
 use proptest::collection::{btree_map, btree_set, vec};
 use proptest::prelude::*;
@@ -27,6 +30,11 @@ const CLAIM: &str =
     "1 held 1798761634000 9be0759e5a10 first attached 0 e2163fd588f7 Drain 829902233f55/-/move web";
 const INTENT: &str = "1 1798761634000 1798761679000 writing +blue -vqgptC";
 const DRAIN: &str = "1 f4fc62b3ffc2 6fd27b6685dd 1798761722000 1798761748000 protected Launch+Terminate -";
+const POOL: &str = "1 1 - Stopped reuse";
+const HOSTS: &str = "1 draining 9Qm-Xa vqgptC";
+const ROLLBACK: &str = "1 1798761634000 vqgptC=goes=unknown";
+const TEMPLATE: &str = "Conditions: {Live: !Equals [!Ref Stage, live]}\nResources:\n  Group: &it\n    \
+                        DeletionPolicy: !If [Live, Retain, Delete]\n  Other: *it\n";
 const SIZES: &str = "1 2 3 4";
 const STRATEGY: &str = "1 vqgptC=3=2";
 const SETTINGS: &str = "1 Status=1 TargetCapacity=75";
@@ -52,6 +60,12 @@ fn version_1_of_every_format_reads_and_writes_back_the_same() {
     assert_eq!(strategy.save(), STRATEGY);
     assert_eq!(settings::save(&settings::load(SETTINGS).unwrap()), SETTINGS);
     assert_eq!(PhysicalId::parse(PHYSICAL_ID).unwrap().to_string(), PHYSICAL_ID);
+
+    assert_eq!(RollbackRecord::parse(ROLLBACK).unwrap().value(), ROLLBACK);
+    let hosts_key = format!("{}0", found_draining::KEY_PREFIX);
+    let on = tagged(&[(DRAIN_KEY, DRAIN), (POOL_KEY, POOL), (&hosts_key, HOSTS)]);
+    let record = DrainRecord::recorded_on(&on).unwrap();
+    assert_eq!((&*record.tags()[POOL_KEY], &*record.was_draining.tags()[&hosts_key]), (POOL, HOSTS));
 
     let event = json!({ "Continuation": {
         "Version": 1, "Hops": 2, "Started": "1798761634000", "Deadline": "1798765234000", "Deployments": ["829902233f55"],
@@ -149,6 +163,27 @@ proptest! {
         prop_assert!(Intent::all_on(&on).iter().all(|intent| intent.value().len() <= 256));
         let _ = (DrainRecord::recorded_on(&on), Sizes::recorded_on(&on), settings::load(&saved));
         prop_assert!(ProviderStrategy::load(&strategy, &[]).is_none_or(|loaded| loaded.is_empty()));
+    }
+
+    #[test]
+    fn a_damaged_rollback_record_lets_no_other_group_go(record in damaged(ROLLBACK)) {
+        prop_assert!(RollbackRecord::parse(&record).is_none_or(|record| record.get("other").is_none()));
+    }
+
+    #[test]
+    fn a_template_that_parses_is_json_or_yaml_with_resources(body in prop_oneof![damaged(TEMPLATE), "(?s).*"]) {
+        prop_assert!(Template::parse(&body).is_none() || body.contains("Resources"));
+    }
+
+    #[test]
+    fn any_hosts_found_draining_read_back(total in 0..1200usize, share in 0.0..=1.0f64) {
+        let ids: Vec<_> = (0..total).map(|number| format!("i-{number:017x}")).collect();
+        let (draining, active) = ids.split_at((total as f64 * share) as usize);
+        let set = |ids| <&[String]>::into_iter(ids).map(String::as_str).collect();
+        let tags = FoundDraining::new(&set(draining), &set(&ids)).tags();
+        prop_assert!(tags.values().all(|value| value.len() <= 256));
+        let found = FoundDraining::recorded_on(&Tagged { tags, ..Tagged::default() }).unwrap();
+        prop_assert!(draining.iter().all(|id| found.contains(id)) && !active.iter().any(|id| found.contains(id)));
     }
 
     #[test]

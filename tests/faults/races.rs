@@ -20,12 +20,13 @@ fn cluster_with(seed: u64, params: Params, providers: &[&str]) -> Simulator {
     sim
 }
 
+/// No stack made these groups, so only `Drain` takes a Delete through every step.
 fn listing(providers: &[&str]) -> Value {
-    json!({ "Cluster": "web", "CapacityProviders": providers })
+    json!({ "Cluster": "web", "CapacityProviders": providers, "OnDelete": "Drain" })
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_twin_that_fails_after_its_update_succeeded_does_not_get_the_new_fleet_drained() {
+async fn a_duplicate_delivery_that_fails_after_its_update_succeeded_does_not_get_the_new_fleet_drained() {
     let sim = cluster_with(1, Params::default(), &["blue", "green"]);
     let old = sim.ask(Request::create(listing(&["blue"]))).await.physical_id;
     let update = sim.send(Request::update(&old, listing(&["blue"]), listing(&["green"])));
@@ -156,4 +157,53 @@ async fn a_delete_succeeds_although_it_cannot_list_the_accounts_providers() {
         call.operation == "DescribeCapacityProviders" && call.input["capacityProviders"].is_null()
     };
     assert_eq!(Vec::from_iter(sim.calls_where(is_listing).iter().map(Call::applied)), [false]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_stack_deletes_after_a_cleanup_gave_up_on_a_busy_group() {
+    let sim = support::simulator_with(
+        1,
+        Params::default(),
+        Switches { idle_instances_block_detach: true, ..Switches::default() },
+    );
+    sim.with(|world| world.add_cluster("web"));
+    let template = |name: &str| {
+        let properties = json!({ "Cluster": "web", "CapacityProviders": [name], "DrainTimeout": 5 });
+        Template::new()
+            .group("Group", GroupSpec::new(name, "web", 2))
+            .provider("Provider", ProviderSpec::new(name, name))
+            .custom("Providers", support::PROVIDERS, properties)
+    };
+    let stack = sim.stack("web");
+    stack.create(&template("blue")).await.expect(StackStatus::CreateComplete);
+    sleep(Duration::from_secs(120)).await;
+    let job = sim.with(|world| world.run_task(TaskSpec::new("web", "job").on("blue")));
+    assert!(stack.update(&template("green")).await.failures().contains("did not finish"));
+
+    sim.with(|world| world.stop_task(job));
+    stack.delete().await.expect(StackStatus::DeleteComplete);
+    assert_eq!(sim.cluster("web").providers, [""; 0]);
+    assert!(sim.violations().is_empty(), "{:?}", sim.violations());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_retained_fleet_stays_in_service_when_ecs_will_not_detach_its_provider() {
+    let sim = support::simulator_with(
+        1,
+        Params::default(),
+        Switches { idle_instances_block_detach: true, ..Switches::default() },
+    );
+    sim.with(|world| world.add_cluster("web"));
+    let template = Template::new()
+        .group("Group", GroupSpec::new("blue", "web", 2))
+        .deletion_policy(Policy::Retain)
+        .provider("Provider", ProviderSpec::new("blue", "blue"))
+        .custom("Providers", support::PROVIDERS, json!({ "Cluster": "web", "CapacityProviders": ["blue"] }));
+    let stack = sim.stack("web");
+    stack.create(&template).await.expect(StackStatus::CreateComplete);
+    sleep(Duration::from_secs(120)).await;
+
+    assert!(stack.delete().await.failures().contains("in use"));
+    assert_eq!(sim.cluster("web").providers, ["blue"]);
+    assert_eq!(Vec::from_iter(sim.instances_of("blue").iter().map(|host| host.status)), [Status::Active; 2]);
 }

@@ -257,17 +257,28 @@ impl<'a> Judge<'a> {
     /// Whether the stack still has the resource, by its latest event. A resource keeps its stack's tags
     /// after it is retained, or after a cleanup that ended by `given_up_by` failed to delete it.
     fn membership(&self, resource: Resource, given_up_by: Option<SystemTime>) -> Gate<Option<bool>> {
-        let is_it = |it: &StackResource| {
-            it.logical_id == resource.logical_id && it.physical_id == resource.physical_id
-        };
-        let is_last = |event: &StackResource, newer| is_it(event) || newer >= EVENTS_TO_SEARCH;
-        let latest =
-            self.stacks.events_back_to(resource.stack_id, is_last)?.last().filter(|event| is_it(event));
-        Ok(latest.map(|event| match event.status {
+        Ok(self.latest_event(resource)?.map(|event| match event.status {
             Status::DeleteSkipped | Status::DeleteComplete => false,
             Status::DeleteFailed => given_up_by.is_none_or(|time| event.time > time),
             _ => true,
         }))
+    }
+
+    /// Like [`Judge::verdict`], and tells a resource that an earlier cleanup failed to delete from
+    /// one that nobody tried to.
+    pub fn verdict_after_failure(&self, resource: Option<Resource>) -> Gate<Verdict> {
+        let verdict = self.verdict(resource)?;
+        let Some(resource) = resource.filter(|_| verdict == NOT_DELETED) else { return Ok(verdict) };
+        let has_failed = self.latest_event(resource)?.is_some_and(|it| it.status == Status::DeleteFailed);
+        Ok(if has_failed { Stays(Keeper::Abandoned) } else { verdict })
+    }
+
+    fn latest_event(&self, resource: Resource) -> Gate<Option<&StackResource>> {
+        let is_it = |it: &StackResource| {
+            it.logical_id == resource.logical_id && it.physical_id == resource.physical_id
+        };
+        let is_last = |event: &StackResource, newer| is_it(event) || newer >= EVENTS_TO_SEARCH;
+        Ok(self.stacks.events_back_to(resource.stack_id, is_last)?.last().filter(|event| is_it(event)))
     }
 
     fn in_rollback(&self, stack: &Stack, resource: Resource) -> Gate<Verdict> {

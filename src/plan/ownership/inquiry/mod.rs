@@ -23,6 +23,7 @@ use crate::model::stacks::Status;
 use crate::model::verdict::{Keeper, Verdict};
 use crate::plan::objection::{Objection, raise};
 use crate::plan::{Context, Gate, Premise, fail};
+use crate::stored::claim::Claim;
 use crate::stored::id::stack_name;
 use crate::stored::rollback_record::RollbackRecord;
 use crate::stored::tags::Tagged;
@@ -128,11 +129,11 @@ impl Inquiry {
         Ok(self.root.clone().flatten())
     }
 
-    /// `record` is what a Create or Update left on its claim, for a rollback to find.
+    /// `claim` is the resource's claim on the group's provider.
     pub fn verdict_on_group(
         &mut self,
         group: &Group,
-        record: Option<RollbackRecord>,
+        claim: &Claim,
         cause: &Cause,
         world: &Snapshot,
         me: &Context,
@@ -141,8 +142,14 @@ impl Inquiry {
         if group.is_undeletable && group.tagged.declared_by().is_some() {
             return Ok(Verdict::Stays(Keeper::DeletionProtection));
         }
+        let record = claim.found.as_deref().and_then(RollbackRecord::parse);
         let judge = Judge { record, ..self.judge(cause, world, me, now) };
-        self.remember(&group.tagged, || judge.verdict(Resource::tagged(&group.tagged)))
+        let resource = Resource::tagged(&group.tagged);
+        let has_failed_before = !claim.is_held() && claim.time < me.time;
+        self.remember(&group.tagged, || match has_failed_before {
+            true => judge.verdict_after_failure(resource),
+            false => judge.verdict(resource),
+        })
     }
 
     /// The cluster of a Batch compute `environment` has no stack tags, and goes with that environment.

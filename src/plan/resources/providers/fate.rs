@@ -19,7 +19,6 @@ use crate::plan::services::moves::{Swap, as_destination};
 use crate::plan::services::vetoes::{LONG_WAIT, SHORT_WAIT};
 use crate::plan::{Context, Gate};
 use crate::stored::claim::{Claim, Claims, Origin, State, Subject};
-use crate::stored::rollback_record::RollbackRecord;
 
 #[derive(Debug, Default)]
 pub struct Fates {
@@ -94,8 +93,7 @@ impl Circumstances<'_> {
             (_, None) => return Ok(Some(Fate { group: None, disposal: Disposal::Untouched, verdict: None })),
             (_, Some(group)) => group,
         };
-        let record = claim.found.as_deref().and_then(RollbackRecord::parse);
-        let verdict = self.inquiry.verdict_on_group(group, record, cause, world, me, now)?;
+        let verdict = self.inquiry.verdict_on_group(group, claim, cause, world, me, now)?;
         let disposal = match choice(claims, claim) {
             OnDelete::Retain | OnDelete::Detach => Disposal::Untouched,
             OnDelete::Auto => self.by_default(verdict, claim)?,
@@ -123,6 +121,7 @@ impl Circumstances<'_> {
             Verdict::Stays(Keeper::NoStack) if is_given_up => {
                 Disposal::Drained { deregister: false, unprotect: false }
             }
+            Verdict::Stays(Keeper::Abandoned) => Disposal::Drained { deregister: true, unprotect: false },
             Verdict::Stays(_) => Disposal::Untouched,
         })
     }
