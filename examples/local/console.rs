@@ -17,7 +17,7 @@ struct Console {
 }
 
 pub fn init() {
-    let speakers = [FUNCTION, "account", "answer"].map(|target| (target, Level::INFO));
+    let speakers = [FUNCTION, "account", "answer", "stack"].map(|target| (target, Level::INFO));
     let console = Console { started: Instant::now() };
     tracing_subscriber::registry().with(console).with(Targets::new().with_targets(speakers)).init();
 }

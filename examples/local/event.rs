@@ -1,18 +1,11 @@
 //! A CloudFormation request, read from a file.
 
 use std::fmt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde_json::Value;
 
 use crate::support::{SERVICE_STRATEGY, SETTINGS};
-
-/// The files of `events/`, in the order of a stack's life.
-pub fn samples() -> Vec<PathBuf> {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("events");
-    let names = ["create", "update", "settings", "service-strategy", "invalid", "delete"];
-    names.map(|name| folder.join(format!("{name}.json"))).into()
-}
 
 #[derive(Clone, Debug)]
 pub struct Event {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use simulator::{Answer, Params, Simulator, Status, Switches, TaskSpec, World};
+use simulator::{Answer, Params, Phase, Simulator, Status, Switches, TaskSpec, Template, World};
 use tracing::info;
 
 use crate::event::Event;
@@ -13,6 +13,8 @@ pub struct Replay {
     pub sim: Simulator,
     /// The physical id of each resource that exists, by stack and logical id.
     ids: BTreeMap<(String, String), String>,
+    /// What each stack declares beside the resources of the requests, by stack id.
+    templates: BTreeMap<String, Template>,
 }
 
 impl Replay {
@@ -25,10 +27,15 @@ impl Replay {
             (params.partition, params.region, params.account) =
                 (partition.into(), region.into(), account.into());
         }
-        Self { sim: support::simulator_with(1, params, Switches::default()), ids: BTreeMap::new() }
+        Self {
+            sim: support::simulator_with(1, params, Switches::default()),
+            ids: BTreeMap::new(),
+            templates: BTreeMap::new(),
+        }
     }
 
-    /// The request's `ResponseURL` is replaced, so the answer never leaves the process.
+    /// The request's `ResponseURL` is replaced, so the answer never leaves the process. A Delete
+    /// is taken to come from the deletion of its stack.
     pub async fn send(&mut self, event: &Event) -> Answer {
         if (event.is("Update") || event.is("Delete")) && !self.ids.contains_key(&event.resource()) {
             info!(target: "account", "doesn't have this resource yet, so its Create comes first");
@@ -41,7 +48,9 @@ impl Replay {
     }
 
     async fn ask(&mut self, event: &Event) -> Answer {
-        self.sim.with(|world| seed::add_missing(world, event));
+        let stack_id = event.text("StackId");
+        seed::add_missing(&self.sim, self.templates.entry(stack_id.into()).or_default(), event).await;
+        self.sim.stack(stack_id).pretend(if event.is("Delete") { Phase::Deleting } else { Phase::Updating });
         let mut json = event.json.clone();
         if let Some(id) = self.ids.get(&event.resource()).filter(|_| !event.is("Create")) {
             json["PhysicalResourceId"] = id.as_str().into();
@@ -54,7 +63,7 @@ impl Replay {
         for remark in answer.reason.split("; ").filter(|remark| !remark.is_empty()) {
             info!(target: "answer", "  {remark}");
         }
-        for (attribute, value) in &answer.data {
+        for (attribute, value) in answer.data.iter().filter(|(_, value)| !value.is_empty()) {
             info!(target: "answer", "  {attribute} = {value}");
         }
         if answer.succeeded() && event.is("Delete") {
@@ -72,22 +81,14 @@ impl Replay {
         event.is("Delete") && event.is_for_providers() && !self.ids.contains_key(&event.resource())
     }
 
-    /// Deletes the providers, groups and cluster that a Delete named, as far as AWS would allow.
-    pub fn delete_rest(&self, event: &Event) {
-        self.sim.with(|world| {
-            for provider in seed::listed_providers(event) {
-                let found = world.all_providers().find(|it| it.name == provider);
-                let Some(group) = found.and_then(|it| it.group()).map(String::from) else { continue };
-                report(&format!("provider {provider}"), world.delete_provider(provider));
-                let emptied = match world.instances_of(&group).count() {
-                    0 => Ok(()),
-                    left => Err(format!("it has {left} protected instances")),
-                };
-                report(&format!("group {group}"), emptied.map(|()| world.delete_group(&group)));
-            }
-            let cluster = seed::cluster_of(event);
-            report(&format!("cluster {cluster}"), world.delete_cluster(cluster).map_err(|error| error.code));
-        });
+    /// Deletes the stack's providers and groups, and then the cluster, as far as AWS would allow.
+    pub async fn delete_rest(&self, event: &Event) {
+        for step in self.sim.stack(event.text("StackId")).delete().await.events {
+            report(&step.physical_id, if step.succeeded { Ok(()) } else { Err(step.reason) });
+        }
+        let cluster = seed::cluster_of(event);
+        let deletion = self.sim.with(|world| world.delete_cluster(cluster));
+        report(&format!("cluster {cluster}"), deletion.map_err(|error| error.code));
     }
 }
 

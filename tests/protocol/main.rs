@@ -13,6 +13,8 @@ mod samples;
 mod support;
 
 // The parts of `cargo run --example local`.
+#[path = "../../examples/local/demo.rs"]
+mod demo;
 #[path = "../../examples/local/event.rs"]
 mod event;
 #[path = "../../examples/local/replay.rs"]

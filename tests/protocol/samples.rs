@@ -1,16 +1,23 @@
-//! The files in `events/`, and the local example's way of reading and replaying them.
+//! The files in `events/`, and the local example: its two stacks, and its way of replaying files.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use simulator::Status;
+use simulator::{Lifecycle, Status};
 
-use crate::event::{self, Event};
+use crate::demo;
+use crate::event::Event;
 use crate::fixture::{assert_failed, assert_succeeded};
 use crate::replay::Replay;
 
 fn folder() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("events")
+}
+
+/// In the order of a stack's life.
+fn samples() -> [PathBuf; 6] {
+    let names = ["create", "update", "settings", "service-strategy", "invalid", "delete"];
+    names.map(|name| folder().join(format!("{name}.json")))
 }
 
 fn read_bytes(bytes: &[u8]) -> Result<Event, String> {
@@ -32,28 +39,42 @@ async fn assert_answered_as_meant(replay: &mut Replay, path: &Path) {
     }
 }
 
+#[tokio::test(start_paused = true)]
+async fn the_example_ends_one_fleet_and_keeps_the_other() {
+    let sim = crate::support::simulator();
+    for story in &demo::STORIES {
+        story.play(&sim).await;
+        assert_eq!(sim.cluster(story.stack).status, Status::Inactive, "{}", story.title);
+    }
+    assert!(!sim.with(|world| world.has_group("drained-hosts")));
+    let kept = sim.instances_of("retained-hosts");
+    assert_eq!(Vec::from_iter(kept.iter().map(|host| host.lifecycle)), [Lifecycle::InService; 3]);
+    sim.assert_no_violations();
+}
+
 #[test]
-fn the_example_knows_every_file_in_events() {
+fn every_file_in_events_is_replayed_here() {
     let files: BTreeSet<_> = folder().read_dir().unwrap().map(|entry| entry.unwrap().path()).collect();
-    assert_eq!(files, event::samples().into_iter().collect());
+    assert_eq!(files, samples().into_iter().collect());
 }
 
 #[tokio::test(start_paused = true)]
 async fn the_samples_in_order_end_with_the_cluster_deleted() {
     let delete = Event::read(&folder().join("delete.json")).unwrap();
     let mut replay = Replay::in_account_of(&delete);
-    for path in event::samples() {
+    for path in samples() {
         assert_answered_as_meant(&mut replay, &path).await;
     }
     assert!(replay.has_retired(&delete));
-    replay.delete_rest(&delete);
+    replay.delete_rest(&delete).await;
+    assert!(!replay.sim.with(|world| world.has_group("demo-blue-hosts")));
     assert_eq!(replay.sim.cluster("demo").status, Status::Inactive);
     replay.sim.assert_no_violations();
 }
 
 #[tokio::test(start_paused = true)]
 async fn each_sample_can_be_replayed_alone() {
-    for path in event::samples() {
+    for path in samples() {
         let mut replay = Replay::in_account_of(&Event::read(&path).unwrap());
         assert_answered_as_meant(&mut replay, &path).await;
         replay.sim.assert_no_violations();
@@ -68,7 +89,7 @@ async fn a_request_from_another_account_gets_what_it_names() {
     let event = read_bytes(text.replace(r#""Cluster": "demo""#, arn).as_bytes()).unwrap();
     let mut replay = Replay::in_account_of(&event);
     assert_succeeded(&replay.send(&event).await);
-    replay.delete_rest(&event);
+    replay.delete_rest(&event).await;
     assert_eq!(replay.sim.cluster("ml").status, Status::Inactive);
     replay.sim.assert_no_violations();
 }
