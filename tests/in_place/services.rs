@@ -135,12 +135,14 @@ async fn a_rollout_longer_than_one_invocation_continues_and_answers_once() {
 
 #[tokio::test(start_paused = true)]
 async fn a_tripped_circuit_breaker_fails_with_the_services_events_and_the_failed_create_is_undone() {
-    for breaker in [CircuitBreaker::RollBack, CircuitBreaker::Stop] {
+    // Where ECS only stops the deployment, the second update is the move back.
+    for (breaker, updates) in [(CircuitBreaker::RollBack, 1), (CircuitBreaker::Stop, 2)] {
         let sim = steerable(cluster(), api().on("a").circuit_breaker(breaker));
         sim.with(|world| world.provider_mut("b").breaks_tasks = true);
         let mut steering = steering(&sim, "team", to(ON_B));
         assert_failed_naming(&steering.create().await, &["api", "tasks failed to start"]);
-        assert_eq!(sim.count("UpdateService"), 1);
+        assert_eq!(sim.count("UpdateService"), updates);
+        assert_eq!(sim.service(CLUSTER, "api").strategy(), strategy(ON_A));
 
         assert_succeeded(&steering.delete().await);
         assert_runs_on(&sim, "api", ON_A);

@@ -47,12 +47,13 @@ async fn a_managed_instances_provider_may_be_in_the_strategy_but_is_never_sent_o
     for switches in readings_of_aws() {
         let setup = Setup::under(switches).with("CapacityProviders", json!([PROVIDER, "managed"]));
         let default = json!([{ "CapacityProvider": "managed", "Weight": 1 }]);
-        let site = setup.with("DefaultCapacityProviderStrategy", default).by_hand();
+        let site = setup.with("DefaultCapacityProviderStrategy", default).with("OnDelete", "Drain").by_hand();
         let hosts = site.sim.with(|world| world.add_managed_instances_provider("managed", CLUSTER, 1));
         let created = site.create().await;
         assert_succeeded(&created);
         assert_eq!(site.sim.cluster(CLUSTER).default_strategy, strategy(&[("managed", 1, 0)]));
 
+        site.stack.pretend(Phase::Deleting);
         assert_succeeded(&site.sim.ask(Request::delete(&created.physical_id, site.properties.clone())).await);
         assert_eq!(site.sim.instance(&hosts[0]).status, Status::Active);
         let puts = site.sim.calls_where(|call| call.operation == PUT);
@@ -74,6 +75,7 @@ async fn an_update_that_changes_nothing_on_the_cluster_sends_no_put() {
     let site = Setup::new().deploy().await;
     let (id, mut changed) = (site.stack.physical_id("Providers").unwrap(), site.properties.clone());
     changed["DrainTimeout"] = json!(90);
+    site.stack.pretend(Phase::Updating);
     let answer = site.sim.ask(Request::update(&id, site.properties.clone(), changed)).await;
     assert_succeeded(&answer);
     assert_eq!((answer.physical_id, site.sim.count(PUT)), (id, 0));
@@ -166,10 +168,14 @@ async fn a_create_that_was_denied_everything_can_still_roll_back() {
 
 #[tokio::test(start_paused = true)]
 async fn a_create_that_claimed_before_it_was_denied_is_not_forgotten_by_its_rollback() {
-    let site = Setup::new().by_hand();
-    site.sim.inject(Rule::deny("*").after(3));
     let properties = json!({ "Cluster": CLUSTER, "CapacityProviders": [PROVIDER] });
     let template = Template::new().custom("Providers", crate::support::PROVIDERS, properties);
+    let rehearsal = Setup::new().by_hand();
+    rehearsal.stack.create(&template).await.expect(StackStatus::CreateComplete);
+    let reads_before_the_claim = rehearsal.sim.calls().iter().position(|call| call.is_write).unwrap();
+
+    let site = Setup::new().by_hand();
+    site.sim.inject(Rule::deny("*").after(reads_before_the_claim as u32 + 1));
     site.sim.stack("denied").create(&template).await.expect(StackStatus::RollbackFailed);
     assert_eq!(crate::support::leftover_tags(&site.sim).len(), 1);
 }
@@ -208,13 +214,16 @@ async fn a_stack_is_created_and_deleted_in_every_partition() {
             (params.partition, params.region) = (partition.into(), region.into());
             params.function_timeout = minutes(1);
         });
-        let site = setup.by_hand();
-        let mut properties = site.properties.clone();
-        properties["Cluster"] = json!(arn);
-        let created = site.sim.ask(Request::create(properties.clone())).await;
-        assert_succeeded(&created);
-        assert_eq!(created.data["ClusterArn"], arn);
-        assert_succeeded(&site.sim.ask(Request::delete(&created.physical_id, properties)).await);
+        let setup = setup.with("Cluster", arn.as_str());
+        let template = setup.native_template();
+        let mut site = setup.empty();
+        let template = template.custom("Providers", crate::support::PROVIDERS, site.properties.clone());
+        let created =
+            site.stack.create(&template.depends_on(&["Cluster"])).await.expect(StackStatus::CreateComplete);
+        assert_eq!(created.event("Create", "Providers").answer.as_ref().unwrap().data["ClusterArn"], arn);
+        sleep(minutes(2)).await;
+        site.look();
+        assert_succeeded(&site.delete().await);
         site.assert_drained();
         assert!(site.sim.count("Invoke") > 0);
     }

@@ -69,13 +69,14 @@ impl Function {
 
 #[tokio::test]
 async fn the_binary_creates_and_deletes_and_logs_its_progress() {
-    let function = Function::start(quick()).await;
+    let function = Function::start(quick().with("OnDelete", "Drain")).await;
     let site = &function.site;
     let created = site.create().await;
     assert_succeeded(&created);
     assert!(site.is_attached());
 
     let task = site.run(job());
+    site.stack.pretend(Phase::Deleting);
     let sent = site.sim.send(Request::delete(&created.physical_id, site.properties.clone()));
     let progress = "1 of 2 instances empty; waiting for 1 task";
     let is_logged =
@@ -148,7 +149,9 @@ async fn the_binary_prefers_the_endpoint_variable_of_a_service_to_the_general_on
     let other_server = other.serve().await;
     let function = Function::start_with(quick(), |command, server| {
         command.env("AWS_ENDPOINT_URL", other_server.url());
-        command.env("AWS_ENDPOINT_URL_ECS", server.url()).env("AWS_ENDPOINT_URL_AUTO_SCALING", server.url());
+        for service in ["ECS", "AUTO_SCALING", "CLOUDFORMATION"] {
+            command.env(format!("AWS_ENDPOINT_URL_{service}"), server.url());
+        }
     })
     .await;
     assert_succeeded(&function.site.create().await);

@@ -32,8 +32,8 @@ async fn taking_over_from_a_retained_native_association_sends_no_put() {
     let team = resource(&sim, "team", properties).created().await;
     assert_failed_naming(&resource(&sim, "other", listing(&["a"])).create().await, &["stack team"]);
 
-    assert_succeeded(&team.delete().await);
-    assert_only_tags_written(&sim);
+    assert_succeeded(&team.delete_with_its_stack().await);
+    assert_only_tags_and_notes_written(&sim, &["a", "b"]);
     assert_no_trace(&sim);
 }
 
@@ -45,11 +45,11 @@ async fn deleting_an_adopter_hands_back_what_it_found_and_retires_what_it_brough
     let team = resource(&sim, "team", properties).created().await;
     assert_default(&sim, &[("c", 1, 0)]);
 
-    assert_succeeded(&team.delete().await);
+    assert_succeeded(&team.delete_with_its_stack().await);
     assert_attached(&sim, &["a", "b"]);
     assert_default(&sim, &[("a", 3, 1), ("b", 1, 0)]);
     assert_hosts_intact(&sim, "a");
-    assert_drained(&sim, "c");
+    assert_left_draining(&sim, "c");
     assert_no_trace(&sim);
 }
 
@@ -58,7 +58,7 @@ async fn on_delete_overrides_the_hand_back() {
     for (on_delete, hosts) in [("Drain", 0), ("Detach", 2)] {
         let sim = cluster_in_use();
         let properties = with(adopting(listing(&["a"])), "OnDelete", on_delete);
-        assert_succeeded(&resource(&sim, "team", properties).created().await.delete().await);
+        assert_succeeded(&resource(&sim, "team", properties).created().await.delete_with_its_stack().await);
         assert_attached(&sim, &["b"]);
         assert_default(&sim, &[("b", 1, 0)]);
         assert_eq!(working_hosts(&sim, "a").len(), hosts);
@@ -70,7 +70,7 @@ async fn on_delete_overrides_the_hand_back() {
 async fn a_group_that_another_stack_made_is_only_detached() {
     let sim = cluster();
     deployed(&sim, &declare(Template::new(), "a")).await;
-    assert_succeeded(&resource(&sim, "team", listing(&["a"])).created().await.delete().await);
+    assert_succeeded(&resource(&sim, "team", listing(&["a"])).created().await.delete_with_its_stack().await);
     assert_attached(&sim, &[]);
     assert_hosts_intact(&sim, "a");
     assert_no_trace(&sim);
@@ -82,8 +82,8 @@ async fn retain_only_gives_up_ownership() {
     add_providers(&sim, &["a"]);
     let team = resource(&sim, "team", with(defaulting_to("a"), "OnDelete", "Retain")).created().await;
     sim.take_calls();
-    assert_succeeded(&team.delete().await);
-    assert_only_tags_written(&sim);
+    assert_succeeded(&team.delete_with_its_stack().await);
+    assert_only_tags_and_notes_written(&sim, &["a"]);
     assert_no_trace(&sim);
 }
 
@@ -100,12 +100,12 @@ async fn a_former_owners_update_leaves_things_alone_and_names_the_new_owner() {
 #[tokio::test(start_paused = true)]
 async fn a_former_owners_delete_leaves_things_alone_and_names_the_new_owner() {
     let (sim, former, adopter) = taken_over().await;
-    let answer = former.delete().await;
+    let answer = former.delete_with_its_stack().await;
     assert_succeeded(&answer);
     assert_names(&answer.reason, &["adopter"]);
     assert_only_tags_written(&sim);
 
-    assert_succeeded(&adopter.delete().await);
+    assert_succeeded(&adopter.delete_with_its_stack().await);
     assert_default(&sim, &[("a", 1, 0)]);
     assert_hosts_intact(&sim, "a");
     assert_no_trace(&sim);
@@ -114,13 +114,13 @@ async fn a_former_owners_delete_leaves_things_alone_and_names_the_new_owner() {
 #[tokio::test(start_paused = true)]
 async fn the_former_owner_owns_things_again_once_they_are_handed_back() {
     let (sim, former, adopter) = taken_over().await;
-    assert_succeeded(&adopter.delete().await);
+    assert_succeeded(&adopter.delete_with_its_stack().await);
     assert_default(&sim, &[("a", 1, 0)]);
     assert_hosts_intact(&sim, "a");
 
-    assert_succeeded(&former.delete().await);
+    assert_succeeded(&former.delete_with_its_stack().await);
     assert_attached(&sim, &[]);
-    assert_drained(&sim, "a");
+    assert_left_draining(&sim, "a");
     assert_no_trace(&sim);
 }
 
@@ -153,7 +153,7 @@ async fn what_was_adopted_stays_adopted_in_later_generations() {
     team.deploy(with_default(listing(&["a", "c"]), &[("c", 1, 0)])).await;
     assert_default(&sim, &[("c", 1, 0)]);
 
-    assert_succeeded(&team.delete().await);
+    assert_succeeded(&team.delete_with_its_stack().await);
     assert_attached(&sim, &["a", "b"]);
     assert_default(&sim, &[("a", 3, 1), ("b", 1, 0)]);
     assert_hosts_intact(&sim, "a");

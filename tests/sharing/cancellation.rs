@@ -61,7 +61,7 @@ async fn failed_create() -> (Simulator, Resource) {
 #[tokio::test(start_paused = true)]
 async fn a_failed_create_is_undone_without_draining_a_group_that_its_stack_did_not_make() {
     let (sim, failed) = failed_create().await;
-    assert_succeeded(&failed.delete().await);
+    assert_succeeded(&failed.delete_with_its_stack().await);
     assert_attached(&sim, &[]);
     assert_default(&sim, &[]);
     assert_hosts_intact(&sim, "a");
@@ -78,9 +78,9 @@ async fn the_delete_of_a_failed_create_spares_what_a_retry_has_attached_since() 
     assert_succeeded(&failed.delete().await);
     assert_only_tags_written(&sim);
 
-    assert_succeeded(&retried.delete().await);
+    assert_succeeded(&retried.delete_with_its_stack().await);
     assert_attached(&sim, &[]);
-    assert_drained(&sim, "a");
+    assert_left_draining(&sim, "a");
     assert_no_trace(&sim);
 }
 

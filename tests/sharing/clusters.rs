@@ -72,7 +72,7 @@ async fn instances_that_serve_another_cluster_survive_whether_or_not_ecs_accepts
             world.add_service(ServiceSpec::new("production", "shop", 4).on("live"));
             world.mark_foreign("production");
         });
-        let mut test = resource(&sim, "test", listing(&["live"]));
+        let mut test = resource(&sim, "test", with(listing(&["live"]), "OnDelete", "Drain"));
         assert_eq!(test.create().await.succeeded(), provider_on_several_clusters);
         assert_succeeded(&test.delete().await);
 
@@ -110,9 +110,9 @@ async fn an_unmanaged_batch_environment_stands_for_its_cluster() {
     let batch = resource(&sim, "batch", with(listing(&["a"]), "Cluster", arn)).created().await;
     assert_attached(&sim, &["a"]);
 
-    assert_succeeded(&batch.delete().await);
+    assert_succeeded(&batch.delete_with_its_stack().await);
     assert_attached(&sim, &[]);
-    assert_drained(&sim, "a");
+    assert_left_draining(&sim, "a");
     assert_no_trace(&sim);
 }
 

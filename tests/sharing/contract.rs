@@ -88,7 +88,8 @@ async fn a_second_delete_succeeds_and_writes_nothing() {
 
 #[tokio::test(start_paused = true)]
 async fn create_after_delete_works_and_the_groups_scale_again() {
-    let (sim, team) = uncreated();
+    let (sim, mut team) = uncreated();
+    team.properties["OnDelete"] = "Drain".into();
     let team = team.created().await;
     assert_succeeded(&team.delete().await);
     assert_drained(&sim, "a");

@@ -31,7 +31,8 @@ async fn teams(seed: u64, count: usize, params: Params, faults: Faults) -> (Simu
         add_providers(&sim, &[name]);
         resource(&sim, name, if number == 0 { defaulting_to(name) } else { listing(&[name]) })
     };
-    let teams = names.iter().enumerate().map(team).collect();
+    let teams: Vec<_> = names.iter().enumerate().map(team).collect();
+    teams.iter().for_each(|team| team.stack().pretend(Phase::Updating));
     pass(5).await;
     sim.set_faults(faults);
     (sim, teams)
@@ -58,11 +59,14 @@ async fn attach_at_once_then_half_leave(seeds: Range<u64>) {
         assert_attached(&sim, &names);
 
         let (staying, leaving) = names.split_at(STACKS / 2);
-        join_all(all[STACKS / 2..].iter().map(Resource::delete)).await.iter().for_each(assert_succeeded);
+        join_all(all[STACKS / 2..].iter().map(Resource::delete_with_its_stack))
+            .await
+            .iter()
+            .for_each(assert_succeeded);
         assert_attached(&sim, staying);
         assert_default(&sim, &[(names[0], 1, 0)]);
         staying.iter().for_each(|name| assert_hosts_intact(&sim, name));
-        leaving.iter().for_each(|name| assert_drained(&sim, name));
+        leaving.iter().for_each(|name| assert_left_draining(&sim, name));
         sim.assert_no_violations();
     }
     assert!(too_slow.is_empty(), "seeds {too_slow:?} took over 3 times as long as one stack");
@@ -122,6 +126,7 @@ async fn stacks_that_arrive_while_others_leave_lose_nothing() {
         let params = Params { attachment_settling: Duration::from_millis(200), ..Params::default() };
         let (sim, mut all) = teams(seed, 10, params, stale_and_slow()).await;
         let (leaving, arriving) = all.split_at_mut(5);
+        leaving.iter_mut().for_each(|team| team.properties["OnDelete"] = "Drain".into());
         create_all(leaving).await;
         // A drain takes about a minute, so these arrivals are spread round its detach.
         let arrivals = arriving.iter_mut().zip(0..).map(|(team, place)| async move {
@@ -129,7 +134,7 @@ async fn stacks_that_arrive_while_others_leave_lose_nothing() {
             team.create().await
         });
         let (left, arrived) =
-            tokio::join!(join_all(leaving.iter().map(Resource::delete)), join_all(arrivals));
+            tokio::join!(join_all(leaving.iter().map(Resource::delete_with_its_stack)), join_all(arrivals));
         left.iter().chain(&arrived).for_each(assert_succeeded);
         assert_attached(&sim, &names[5..].iter().map(String::as_str).collect::<Vec<_>>());
         sim.assert_no_violations();

@@ -26,7 +26,7 @@ async fn assert_moves(before: Value, after: Value, from: Items<'_>, to: Items<'_
     assert_runs_on(&sim, "api", to);
     let service = sim.service(CLUSTER, "api");
     assert_eq!((service.redeployments, service.lowest_running), (1, Some(4)));
-    assert_drained(&sim, "a");
+    assert_left_draining(&sim, "a");
     sim.assert_no_violations();
 }
 
@@ -77,7 +77,7 @@ async fn nothing_drains_until_the_rollout_is_over() {
     sim.inject(Rule::before("SuspendProcesses", has_rolled_out));
     sim.inject(Rule::before("UpdateContainerInstancesState", has_rolled_out));
     team.deploy(defaulting_to("b")).await;
-    assert_drained(&sim, "a");
+    assert_left_draining(&sim, "a");
     sim.assert_no_violations();
 }
 
@@ -165,7 +165,7 @@ async fn a_last_delete_moves_no_service() {
     // With this strategy, an Update's cleanup would just drop the item that leaves.
     sim.with(|world| world.redeploy(CLUSTER, "api", strategy(&[("a", 1, 0), ("b", 1, 0)])).unwrap());
     pass(60).await;
-    assert_failed_naming(&team.delete().await, &["service api"]);
+    assert_failed_naming(&team.delete_with_its_stack().await, &["service api"]);
     assert_eq!(sim.count("UpdateService"), 0);
     assert_hosts_intact(&sim, "a");
     sim.assert_no_violations();

@@ -149,12 +149,12 @@ async fn a_provider_that_another_stacks_default_names_is_not_detached() {
     add_providers(&sim, &["a"]);
     let team = resource(&sim, "team", listing(&["a"])).created().await;
     let platform = resource(&sim, "platform", with_default(listing(&[]), &[("a", 1, 0)])).created().await;
-    assert_failed_naming(&team.delete().await, &["platform", "default strategy"]);
+    assert_failed_naming(&team.delete_with_its_stack().await, &["platform", "default strategy"]);
     assert_default(&sim, &[("a", 1, 0)]);
     assert_hosts_intact(&sim, "a");
 
     assert_succeeded(&platform.delete().await);
-    assert_succeeded(&team.delete().await);
+    assert_succeeded(&team.delete_with_its_stack().await);
     assert_attached(&sim, &[]);
     assert_no_trace(&sim);
 }
@@ -180,11 +180,11 @@ async fn after_stripped_claims_an_update_adopts_only_what_it_both_had_and_keeps(
     team.deploy(listing(&["kept", "added"])).await;
     assert_failed_naming(&resource(&sim, "other", listing(&["kept"])).create().await, &["stack team"]);
 
-    assert_succeeded(&team.delete().await);
+    assert_succeeded(&team.delete_with_its_stack().await);
     assert_attached(&sim, &["kept", "dropped"]);
     assert_hosts_intact(&sim, "kept");
     assert_hosts_intact(&sim, "dropped");
-    assert_drained(&sim, "added");
+    assert_left_draining(&sim, "added");
     assert_no_trace(&sim);
 }
 

@@ -10,6 +10,7 @@ use simulator::*;
 use crate::support::{leftover_tags, simulator_with, transcript};
 
 pub const CLUSTER: &str = "web";
+pub const NOTE: &str = "capacity-providers:note";
 pub const PUT: &str = "PutClusterCapacityProviders";
 pub const ROLLBACKS: [Rollback; 3] = [Rollback::DeleteNewId, Rollback::ReverseUpdate, Rollback::Both];
 
@@ -78,6 +79,17 @@ impl Resource {
 
     pub async fn delete(&self) -> Answer {
         next_step(self.send_delete()).await
+    }
+
+    /// The Delete that the stack's deletion sends. `delete` alone comes from a stack that
+    /// CloudFormation doesn't know, so nothing is going.
+    pub async fn delete_with_its_stack(&self) -> Answer {
+        self.stack().pretend(Phase::Deleting);
+        self.delete().await
+    }
+
+    pub fn stack(&self) -> Stack {
+        self.sim.stack(&self.stack)
     }
 
     fn send(&self, request: Request) -> SentRequest {
@@ -219,6 +231,17 @@ pub fn assert_drained(sim: &Simulator, provider: &str) {
     assert_eq!(sim.instances_of(&group_of(provider)).len(), 0, "the instances of {provider}");
 }
 
+/// What a group that no stack made is left as: its two instances run, and take no tasks.
+#[track_caller]
+pub fn assert_left_draining(sim: &Simulator, provider: &str) {
+    let hosts = sim.instances_of(&group_of(provider));
+    let states: Vec<_> = hosts.iter().map(|host| (host.lifecycle, host.status)).collect();
+    assert_eq!(states, [(Lifecycle::InService, Status::Draining); 2], "the hosts of {provider}");
+    let group = sim.group(&group_of(provider));
+    assert_eq!((group.sizes(), group.suspended.len()), ((0, 2, 10), 0), "the group of {provider}");
+    assert!(group.tags[NOTE].contains("running and DRAINING"), "{:?}", group.tags);
+}
+
 /// The provider's group still has its first two instances, and they take tasks.
 #[track_caller]
 pub fn assert_hosts_intact(sim: &Simulator, provider: &str) {
@@ -240,6 +263,18 @@ pub fn assert_no_writes(sim: &Simulator) {
 pub fn assert_only_tags_written(sim: &Simulator) {
     let others = sim.calls_where(|call| call.is_write && !call.operation.ends_with("agResource"));
     assert!(others.is_empty(), "unexpected writes:\n{}", transcript(&others));
+}
+
+/// Like `assert_only_tags_written`, but for one note on the group of each of these providers.
+#[track_caller]
+pub fn assert_only_tags_and_notes_written(sim: &Simulator, providers: &[&str]) {
+    let others = sim.calls_where(|call| call.is_write && !call.operation.ends_with("agResource"));
+    let written = others.iter().map(|call| {
+        let tags = call.input["Tags"].as_array().into_iter().flatten();
+        json!([call.operation, Value::from_iter(tags.map(|tag| json!([tag["ResourceId"], tag["Key"]])))])
+    });
+    let notes = providers.iter().map(|name| json!(["CreateOrUpdateTags", [[group_of(name), NOTE]]]));
+    assert_eq!(Value::from_iter(written), Value::from_iter(notes), "{}", transcript(&others));
 }
 
 /// For the end of a test in which every resource has left.

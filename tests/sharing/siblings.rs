@@ -44,7 +44,7 @@ async fn a_successor_inherits_the_adoption_and_the_default_first_found() {
     assert_succeeded(&first.delete().await);
     assert_default(&sim, &[("a", 1, 0)]);
 
-    assert_succeeded(&successor.delete().await);
+    assert_succeeded(&successor.delete_with_its_stack().await);
     assert_attached(&sim, &["a", "b"]);
     assert_default(&sim, &[("b", 2, 1)]);
     assert_hosts_intact(&sim, "a");
@@ -57,13 +57,13 @@ async fn the_last_resource_to_leave_retires_a_shared_provider() {
     add_providers(&sim, &["shared", "own"]);
     let first = resource(&sim, "team", listing(&["shared", "own"])).created().await;
     let second = resource(&sim, "team", listing(&["shared"])).named("Second").created().await;
-    assert_succeeded(&first.delete().await);
+    assert_succeeded(&first.delete_with_its_stack().await);
     assert_attached(&sim, &["shared"]);
     assert_hosts_intact(&sim, "shared");
 
-    assert_succeeded(&second.delete().await);
+    assert_succeeded(&second.delete_with_its_stack().await);
     assert_attached(&sim, &[]);
-    assert_drained(&sim, "shared");
+    assert_left_draining(&sim, "shared");
     assert_no_trace(&sim);
 }
 
@@ -80,7 +80,7 @@ async fn siblings_created_and_deleted_in_parallel_do_not_each_defer_to_the_other
         let stack = deployed(&sim, &both).await;
         assert_default(&sim, &[("a", 1, 0)]);
         assert_deletes_cleanly(&sim, &stack).await;
-        assert_drained(&sim, "a");
+        assert_left_draining(&sim, "a");
     }
 }
 
@@ -112,8 +112,9 @@ async fn of_two_siblings_the_later_has_the_last_word_on_the_default() {
 async fn a_provider_that_a_sibling_lets_go_of_late_is_drained_before_it_is_detached() {
     let sim = cluster();
     add_providers(&sim, &["a", "b"]);
-    let both = resource(&sim, "team", listing(&["a", "b"])).named("Both").created().await;
-    let sibling = resource(&sim, "team", listing(&["b"])).named("Sibling").created().await;
+    let draining = |providers| with(listing(providers), "OnDelete", "Drain");
+    let both = resource(&sim, "team", draining(&["a", "b"])).named("Both").created().await;
+    let sibling = resource(&sim, "team", draining(&["b"])).named("Sibling").created().await;
     sim.with(|world| world.make_busy(CLUSTER, Duration::from_secs(100)));
     let first = both.send_delete();
     pass(90).await;

@@ -45,8 +45,8 @@ async fn an_id_and_its_claims() {
     let (sim, mut team) = attached();
     let answer = team.update(with(team.properties.clone(), "DrainTimeout", 60)).await;
     assert_eq!((answer.succeeded(), answer.physical_id.as_str()), (true, PROVIDERS_ID));
-    assert_succeeded(&team.delete().await);
-    assert_drained(&sim, "a");
+    assert_succeeded(&team.delete_with_its_stack().await);
+    assert_left_draining(&sim, "a");
     assert_attached(&sim, &["b"]);
     assert_default(&sim, &[("b", 3, 2)]);
     assert_no_trace(&sim);
@@ -64,6 +64,7 @@ async fn a_continuation_and_the_record_of_its_drain() {
         let record = "1 e2c3b4fae92f 6e70fb895461 1798761600000 1798761600000 protected AZRebalance -";
         store(&mut group.tags, &[("sizes", "1 1 2 12"), ("drain", record)]);
     });
+    team.stack().pretend(Phase::Deleting);
     let mut event = sim.event(Request::delete(&team.id, team.properties).stack(STACK).logical_id("Resource"));
     event["Continuation"] = json!({
         "Version": 1, "Hops": 2, "Started": "1798761600000", "Deadline": "1798761900000",

@@ -46,7 +46,7 @@ async fn the_update_only_adds_and_the_old_provider_drains_in_cleanup() {
     assert_succeeded(&old.delete().await);
     assert_attached(&sim, &["b"]);
     assert_default(&sim, &[("b", 1, 0)]);
-    assert_drained(&sim, "a");
+    assert_left_draining(&sim, "a");
     assert_hosts_intact(&sim, "b");
     sim.assert_no_violations();
 }
@@ -62,7 +62,7 @@ async fn removing_an_idle_provider_never_detaches_the_busy_one() {
     assert!(!was_ever_left_out(&sim, "busy"));
     assert_attached(&sim, &["busy"]);
     assert_hosts_intact(&sim, "busy");
-    assert_drained(&sim, "idle");
+    assert_left_draining(&sim, "idle");
     assert_eq!(sim.service(CLUSTER, "api").redeployments, 0);
     sim.assert_no_violations();
 }
@@ -112,8 +112,8 @@ fn impatient(provider: &str) -> Template {
 async fn the_last_delete_also_drains_a_generation_that_cleanup_gave_up_on() {
     let (sim, stack) = with_a_dropped_generation().await;
     assert_deletes_cleanly(&sim, &stack).await;
-    assert_drained(&sim, "a");
-    assert_drained(&sim, "b");
+    assert_left_draining(&sim, "a");
+    assert_left_draining(&sim, "b");
 }
 
 #[tokio::test(start_paused = true)]
@@ -123,7 +123,7 @@ async fn a_stack_can_swap_back_to_a_provider_that_cleanup_gave_up_on() {
     assert_attached(&sim, &["a"]);
     assert_default(&sim, &[("a", 1, 0)]);
     assert_eq!(working_hosts(&sim, "a").len(), 2);
-    assert_drained(&sim, "b");
+    assert_left_draining(&sim, "b");
     assert_deletes_cleanly(&sim, &stack).await;
 }
 
@@ -139,7 +139,7 @@ async fn swapping_there_and_back_again_brings_the_first_group_back_into_service(
     assert_attached(&sim, &["a"]);
     assert_runs_on(&sim, "api", &[("a", 1, 0)]);
     assert_eq!(sim.service(CLUSTER, "api").lowest_running, Some(4));
-    assert_drained(&sim, "b");
+    assert_left_draining(&sim, "b");
     sim.assert_no_violations();
 }
 
@@ -165,6 +165,6 @@ async fn cleanup_leaves_the_new_generations_claim_on_a_provider_that_was_detache
     assert_succeeded(&team.update(listing(&["a", "b"])).await);
     sim.with(|world| world.detach(CLUSTER, "a"));
     assert_succeeded(&old.delete().await);
-    assert_succeeded(&team.delete().await);
-    assert_drained(&sim, "a");
+    assert_succeeded(&team.delete_with_its_stack().await);
+    assert_left_draining(&sim, "a");
 }

@@ -30,11 +30,11 @@ async fn fail_to_delete(sim: &Simulator, resource: &Resource) {
 async fn a_former_owner_waits_for_an_adopter_that_is_leaving_and_then_retires_the_provider() {
     let (sim, former, adopter) = taken_over().await;
     sim.inject(Rule::delay("UntagResource", Duration::from_secs(8)).times(1));
-    let (first, second) = tokio::join!(former.delete(), adopter.delete());
+    let (first, second) = tokio::join!(former.delete_with_its_stack(), adopter.delete_with_its_stack());
     assert_succeeded(&first);
     assert_succeeded(&second);
     assert_attached(&sim, &[]);
-    assert_drained(&sim, "a");
+    assert_left_draining(&sim, "a");
     assert_no_trace(&sim);
 }
 
@@ -45,7 +45,7 @@ async fn a_former_owner_waits_two_minutes_for_an_adopter_that_is_stuck_and_not_a
         if is_stuck {
             fail_to_delete(&sim, &adopter).await;
         }
-        let answer = former.delete().await;
+        let answer = former.delete_with_its_stack().await;
         assert_names(&answer.reason, &["adopter"]);
         assert!(answer.succeeded() && expected.contains(&answer.took.as_secs()), "{answer:?}");
         assert_hosts_intact(&sim, "a");

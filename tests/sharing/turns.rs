@@ -138,7 +138,7 @@ async fn an_intent_offers_its_change_to_others_unless_it_sets_the_default() {
 async fn an_intent_is_renewed_in_time_and_keeps_its_place() {
     let sim = cluster();
     add_providers(&sim, &["ours"]);
-    sim.with(|world| world.make_busy(CLUSTER, Duration::from_secs(100)));
+    sim.with(|world| world.make_busy(CLUSTER, Duration::from_secs(110)));
     resource(&sim, "team", listing(&["ours"])).created().await;
     let written = intents(&sim);
     assert_eq!(Vec::from_iter(written.iter().map(|(at, ..)| at.as_secs() / 20)), [0, 1, 2, 3, 4, 5]);

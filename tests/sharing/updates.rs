@@ -27,7 +27,7 @@ async fn an_update_of_options_alone_sends_no_put_and_governs_the_delete() {
     team.deploy(with(defaulting_to("a"), "OnDelete", "Detach")).await;
     assert_only_tags_written(&sim);
 
-    assert_succeeded(&team.delete().await);
+    assert_succeeded(&team.delete_with_its_stack().await);
     assert_attached(&sim, &[]);
     assert_hosts_intact(&sim, "a");
     assert_no_trace(&sim);
@@ -107,13 +107,13 @@ async fn changing_the_cluster_with_new_providers_retires_those_of_the_old_cluste
     let mut team = resource(&sim, "team", with_fargate("a")).created().await;
     team.deploy(with(with_fargate("b"), "Cluster", "other")).await;
     assert_attached(&sim, &[]);
-    assert_drained(&sim, "a");
+    assert_left_draining(&sim, "a");
     let other = sim.cluster("other");
     assert!(other.has("b") && other.has("FARGATE"));
     assert_eq!(other.default_strategy, strategy(&[("b", 1, 0)]));
 
-    assert_succeeded(&team.delete().await);
-    assert_drained(&sim, "b");
+    assert_succeeded(&team.delete_with_its_stack().await);
+    assert_left_draining(&sim, "b");
     assert_no_trace(&sim);
 }
 

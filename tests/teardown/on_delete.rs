@@ -31,7 +31,12 @@ async fn a_detach_that_ecs_refuses_fails_rather_than_drains() {
 async fn retain_only_gives_up_ownership() {
     let site = Setup::new().with("OnDelete", "Retain").deploy().await;
     assert_succeeded(&site.delete().await);
-    site.assert_only_claims_written();
+    let mut writes = site.sim.writes();
+    writes.retain(|call| !call.operation.ends_with("agResource"));
+    assert_eq!(Vec::from_iter(writes.iter().map(|call| &call.operation)), ["CreateOrUpdateTags"]);
+    let note = &site.sim.group(GROUP).tags["capacity-providers:note"];
+    assert!(note.contains("left 2 instances of group hosts running and in service"), "{note}");
+    site.assert_fleet_as_found();
     assert!(site.is_attached());
     assert_eq!(site.sim.cluster(CLUSTER).default_strategy, strategy(&[(PROVIDER, 1, 0)]));
     assert_eq!(leftover_tags(&site.sim), []);
@@ -119,7 +124,7 @@ async fn a_delete_with_no_claim_writes_nothing_whatever_it_names() {
 
 #[tokio::test(start_paused = true)]
 async fn the_default_goes_back_to_what_it_was_less_any_provider_that_left() {
-    let mut site = Setup::new().with("Adopt", true).by_hand();
+    let mut site = Setup::new().with("Adopt", true).with("OnDelete", "Drain").by_hand();
     site.sim.with(|world| {
         world.attach(CLUSTER, &["FARGATE", "FARGATE_SPOT"]);
         world.set_default_strategy(CLUSTER, &[("FARGATE", 1, 2), ("FARGATE_SPOT", 3, 0)]);

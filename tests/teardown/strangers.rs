@@ -5,9 +5,16 @@ use tokio::time::sleep;
 
 use crate::fixture::*;
 
+/// `OnDelete: Drain` for a group that no stack made, and that therefore stays.
+async fn draining_a_group_made_by_hand(setup: Setup) -> Site {
+    let mut site = setup.with("OnDelete", "Drain").by_hand();
+    site.deploy(Template::new()).await;
+    site
+}
+
 #[tokio::test(start_paused = true)]
-async fn a_group_with_an_instance_in_another_cluster_is_only_detached() {
-    let mut site = Setup::new().deploy().await;
+async fn a_staying_group_with_an_instance_in_another_cluster_is_only_detached() {
+    let mut site = draining_a_group_made_by_hand(Setup::new()).await;
     site.sim.with(|world| {
         world.add_cluster("production");
         world.register_in(&site.hosts[1], "production");
@@ -37,8 +44,7 @@ async fn instances_registered_nowhere_are_terminated_in_time_if_this_stack_made_
 async fn an_instance_registered_nowhere_is_left_running_in_a_group_made_by_hand() {
     for switches in readings_of_aws() {
         let unprotected = |group| GroupSpec { protected: false, ..group };
-        let mut site = Setup::under(switches).group(unprotected).by_hand();
-        site.deploy(Template::new()).await;
+        let site = draining_a_group_made_by_hand(Setup::under(switches).group(unprotected)).await;
         let (stranger, ours) = (&site.hosts[0], &site.hosts[1]);
         site.sim.with(|world| world.deregister(stranger));
         let answer = site.delete().await;
@@ -56,8 +62,7 @@ async fn an_instance_registered_nowhere_is_left_running_in_a_group_made_by_hand(
 #[tokio::test(start_paused = true)]
 async fn an_instance_that_is_still_launching_is_drained_once_it_registers() {
     for switches in readings_of_aws() {
-        let mut site = Setup::under(switches).by_hand();
-        site.deploy(Template::new()).await;
+        let site = draining_a_group_made_by_hand(Setup::under(switches)).await;
         site.sim.with(|world| world.resize_group(GROUP, (2, 3, 4))).unwrap();
         sleep(seconds(5)).await;
         assert_eq!((site.sim.instances_of(GROUP).len(), site.sim.registered_in(CLUSTER).len()), (3, 2));
@@ -93,9 +98,9 @@ async fn the_hosts_of_other_providers_are_untouched() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_group_that_turns_out_to_serve_another_cluster_is_put_back_in_service() {
+async fn a_staying_group_that_turns_out_to_serve_another_cluster_is_put_back_in_service() {
     for is_detached in [false, true] {
-        let site = Setup::new().deploy().await;
+        let site = draining_a_group_made_by_hand(Setup::new()).await;
         site.run_on_first(job().runs_for(seconds(40)));
         let sent = site.sim.send(site.delete_request());
         sleep(seconds(20)).await;
@@ -138,8 +143,7 @@ async fn a_cluster_that_is_deleted_during_the_search_is_passed_over() {
 
 #[tokio::test(start_paused = true)]
 async fn a_warm_pool_stays_in_a_group_that_keeps_an_instance() {
-    let mut site = Setup::new().group(|group| group.warm_pool(1, Some(1))).by_hand();
-    site.deploy(Template::new()).await;
+    let site = draining_a_group_made_by_hand(Setup::new().group(|group| group.warm_pool(1, Some(1)))).await;
     site.sim.with(|world| world.deregister(&site.hosts[0]));
     assert_succeeded(&site.delete().await);
     let left: Vec<_> = site.sim.instances_of(GROUP).iter().map(|instance| instance.lifecycle).collect();
