@@ -59,7 +59,8 @@ fn operations_in_source() -> BTreeSet<String> {
     let source: String = files.map(|file| fs::read_to_string(file.unwrap().path()).unwrap()).collect();
     let flattened = source.replace('_', "");
     let is_operation = |text: &&str| {
-        text.starts_with(char::is_uppercase) && flattened.contains(&format!(".{}()", text.to_lowercase()))
+        let is_camel_case = text.starts_with(char::is_uppercase) && text.contains(char::is_lowercase);
+        is_camel_case && flattened.contains(&format!(".{}()", text.to_lowercase()))
     };
     source.split('"').filter(is_operation).map(str::to_owned).collect()
 }
