@@ -76,17 +76,17 @@ async fn a_cluster_that_is_not_here_is_named_with_the_region() {
 
 #[tokio::test(start_paused = true)]
 async fn a_denied_call_is_named_and_never_read_as_a_verdict() {
-    let (sim, _) = cluster_with(hosts(1));
-    deploy(&sim, Request::create(attaching("blue"))).await;
-    sim.inject(Rule::deny("ListTasks"));
-    let output = Shell::new(&sim).await.run("preview-delete web --stack test").await;
-    output.assert_error(&["denied", "ListTasks"]);
+    for operation in ["ListTasks", "DescribeStacks", "ListStackResources", "GetTemplate"] {
+        let (sim, _) = stack_of(&attached_fleet(hosts(1))).await;
+        sim.inject(Rule::deny(operation));
+        let output = Shell::new(&sim).await.run("preview-delete web --stack test").await;
+        output.assert_error(&["denied", operation]);
+    }
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_mistyped_stack_does_not_pass_as_a_harmless_delete() {
-    let (sim, _) = cluster_with(hosts(1));
-    deploy(&sim, Request::create(attaching("blue"))).await;
+    let (sim, _) = stack_of(&attached_fleet(hosts(1))).await;
     let output = Shell::new(&sim).await.run("preview-delete web --stack tset").await;
     output.assert_error(&["stack tset holds nothing", "stacks that do: test"]);
 }

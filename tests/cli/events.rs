@@ -1,6 +1,6 @@
 //! Event files, as editors and Windows save them.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::harness::*;
 
@@ -26,7 +26,9 @@ async fn every_way_of_saving_an_event_reads_alike() {
     let windows = format!("\u{feff}{}", CREATE.replace('\n', "\r\n"));
     let mut redacted: Value = serde_json::from_str(CREATE).unwrap();
     redacted["ResponseURL"] = "...".into();
-    let variants: [(&str, Vec<u8>); 5] = [
+    let from_sns = json!({ "Records": [{ "EventSource": "aws:sns", "Sns": { "Message": CREATE } }] });
+    let variants: [(&str, Vec<u8>); 6] = [
+        ("wrapped by SNS", from_sns.to_string().into()),
         ("tabs and no final newline", CREATE.replace("  ", "\t").trim_end().into()),
         ("UTF-8 with a mark, and CRLF", windows.clone().into()),
         ("UTF-16LE", windows.encode_utf16().flat_map(u16::to_le_bytes).collect()),

@@ -8,7 +8,7 @@ use tempfile::TempDir;
 use tokio::io::AsyncWriteExt;
 use tokio::process::{Child, Command};
 
-pub const STACK_ID_TAG: &str = "aws:cloudformation:stack-id";
+use crate::support::{PROVIDERS, simulator};
 
 #[derive(Debug, PartialEq)]
 pub struct Output {
@@ -88,7 +88,8 @@ impl Shell {
     }
 
     pub fn assert_no_writes(&self) {
-        let is_read = |call: &Call| ["Describe", "List"].iter().any(|verb| call.operation.starts_with(verb));
+        let is_read =
+            |call: &Call| ["Describe", "Get", "List"].iter().any(|verb| call.operation.starts_with(verb));
         let writes = self.sim.calls_where(|call| call.caller.invocation.is_none() && !is_read(call));
         assert!(writes.is_empty(), "{writes:#?}");
     }
@@ -99,10 +100,9 @@ impl Shell {
     }
 }
 
-/// Cluster `web`, and provider `blue` on `group`, which stack `test` made. Nothing is attached.
+/// Cluster `web`, and provider `blue` on `group`, which no stack made. Nothing is attached.
 pub fn cluster_with(group: GroupSpec) -> (Simulator, Vec<String>) {
-    let sim = crate::support::simulator();
-    let group = group.tag(STACK_ID_TAG, &sim.stack_id("test"));
+    let sim = simulator();
     let instances = sim.with(|world| {
         world.add_cluster("web");
         let instances = world.add_group(group);
@@ -110,6 +110,39 @@ pub fn cluster_with(group: GroupSpec) -> (Simulator, Vec<String>) {
         instances
     });
     (sim, instances)
+}
+
+/// Declares `group` as `Group`, and provider `blue` on it.
+pub fn fleet(group: GroupSpec) -> Template {
+    Template::new().group("Group", group).provider("Provider", ProviderSpec::new("blue", "hosts"))
+}
+
+/// The fleet, and the resource `Providers` that attaches it.
+pub fn attached_fleet(group: GroupSpec) -> Template {
+    fleet(group).custom("Providers", PROVIDERS, attaching("blue"))
+}
+
+/// Cluster `web`, which no stack made, and stack `test`.
+pub async fn stack_of(template: &Template) -> (Simulator, Stack) {
+    let sim = simulator();
+    let stack = create_stack(&sim, template).await;
+    (sim, stack)
+}
+
+/// Adds cluster `web`, creates stack `test`, and waits for its instances to register.
+pub async fn create_stack(sim: &Simulator, template: &Template) -> Stack {
+    sim.with(|world| world.add_cluster("web"));
+    let stack = sim.stack("test");
+    stack.create(template).await.expect(StackStatus::CreateComplete);
+    tokio::time::sleep(2 * sim.params().instance_registration).await;
+    sim.idle().await;
+    stack
+}
+
+/// Begins the deletion of a stack from [`attached_fleet`], and sends only the Delete of `Providers`.
+pub fn begin_delete(sim: &Simulator, stack: &Stack) {
+    stack.pretend(Phase::Deleting);
+    sim.send(Request::delete(&stack.physical_id("Providers").unwrap(), attaching("blue")));
 }
 
 pub fn hosts(instances: u32) -> GroupSpec {

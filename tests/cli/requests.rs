@@ -54,10 +54,16 @@ async fn a_swap_shows_its_cleanup_too() {
     deploy(&sim, update).await;
     deploy(&sim, Request::delete(&id, attaching("blue"))).await;
     assert_eq!(sim.service("web", "api").strategy(), strategy(&[("green", 1, 0)]));
-    assert_eq!(
-        (sim.instances_of("hosts").len(), sim.cluster("web").providers),
-        (0, vec!["green".to_owned()])
-    );
+    assert_eq!(Vec::from_iter(sim.instances_of("hosts").iter().map(|it| it.status)), [Status::Draining; 2]);
+    assert_eq!(sim.cluster("web").providers, ["green"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_update_cannot_tell_whether_its_template_keeps_the_stacks_group() {
+    let (sim, stack) = stack_of(&attached_fleet(hosts(2))).await;
+    let without_blue = json!({ "Cluster": "web", "CapacityProviders": ["FARGATE"] });
+    let update = Request::update(&stack.physical_id("Providers").unwrap(), attaching("blue"), without_blue);
+    assert_snapshot!(Shell::new(&sim).await.preview(&update, "").await.text(0));
 }
 
 #[tokio::test(start_paused = true)]

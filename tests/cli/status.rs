@@ -58,12 +58,49 @@ async fn a_name_an_arn_and_a_batch_environment_mean_the_same_cluster() {
     }
 }
 
+/// Deletes a stack that retains these resources, and gives the status that shows its Delete's note.
+async fn status_after_retaining(logical_ids: &[&str]) -> String {
+    let retain = |template: Template, id: &&str| template.select(id).deletion_policy(Policy::Retain);
+    let (sim, stack) = stack_of(&logical_ids.iter().fold(attached_fleet(hosts(2)), retain)).await;
+    let outcome = stack.delete().await.expect(StackStatus::DeleteComplete);
+    let shell = Shell::new(&sim).await;
+    let status = shell.run("status web --json").await.json();
+    let note = &outcome.event("Delete", "Providers").reason;
+    assert!(note.starts_with("left 2 instances of group hosts"), "{note}");
+    assert!(status.to_string().contains(&format!(r#""note":"{note}""#)), "{status:#}");
+    shell.run("status web").await.text(0).to_owned()
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_note_of_a_delete_outlasts_its_stack() {
+    assert_snapshot!(status_after_retaining(&["Group", "Provider"]).await);
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_note_of_a_delete_outlasts_its_provider() {
+    assert!(status_after_retaining(&["Group"]).await.contains("left 2 instances of group hosts"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_retained_instance_is_counted() {
+    let (sim, instances) = cluster_with(hosts(3));
+    sim.with(|world| {
+        world.attach("web", &["blue"]);
+        world.retain(&instances[0]);
+    });
+    let shell = Shell::new(&sim).await;
+    assert!(shell.run("status web").await.text(0).contains("2 in service, 1 retained"));
+    assert_eq!(
+        shell.run("status web --json").await.json()["providers"][0]["group"]["instances"]["retained"],
+        1
+    );
+}
+
 /// A Delete that has been waiting a minute for one task of this family.
 async fn stuck_drain(family: &str) -> (Simulator, TaskId) {
-    let (sim, _) = cluster_with(hosts(3));
-    let id = deploy(&sim, Request::create(attaching("blue"))).await;
+    let (sim, stack) = stack_of(&attached_fleet(hosts(3))).await;
     let task = sim.with(|world| world.run_task(TaskSpec::new("web", family)));
-    sim.send(Request::delete(&id, attaching("blue")));
+    begin_delete(&sim, &stack);
     tokio::time::sleep(Duration::from_secs(60)).await;
     (sim, task)
 }
@@ -93,17 +130,12 @@ async fn text_from_aws_cannot_drive_the_terminal() {
 #[tokio::test]
 async fn watch_follows_a_drain_to_its_end() {
     let sim = simulator_with(1, Params::quick(), Switches::default());
-    sim.with(|world| {
-        world.add_cluster("web");
-        world.add_group(hosts(2));
-        world.add_provider(ProviderSpec::new("blue", "hosts"));
-    });
-    let id = deploy(&sim, Request::create(attaching("blue"))).await;
+    let stack = create_stack(&sim, &attached_fleet(hosts(2))).await;
     let task = sim.with(|world| world.run_task(TaskSpec::new("web", "report")));
     let shell = Shell::new(&sim).await;
-    sim.send(Request::delete(&id, attaching("blue")));
+    begin_delete(&sim, &stack);
     let is_draining = |world: &mut World| world.registered_in("web").all(|it| it.status == Status::Draining);
-    assert!(sim.wait_until(Duration::from_secs(600), is_draining).await);
+    assert!(sim.wait_until(Duration::from_secs(60), is_draining).await);
 
     let mut child = shell.command("status web --watch --json").spawn().unwrap();
     let mut progress = BufReader::new(child.stderr.take().unwrap()).lines();

@@ -16,6 +16,8 @@ struct Teardown {
     sim: Simulator,
     instances: Vec<String>,
     shell: Shell,
+    /// The root, and then the nested stack that has the resource, if one does.
+    stacks: Vec<Stack>,
     delete: Request,
 }
 
@@ -26,6 +28,11 @@ struct Effects {
     stopped_tasks: u64,
     detached: BTreeSet<String>,
     changes_default: bool,
+}
+
+fn actions(preview: &Value) -> Vec<&str> {
+    let changes = preview["requests"][0]["changes"].as_array().unwrap();
+    changes.iter().map(|change| change["action"].as_str().unwrap()).collect()
 }
 
 impl Effects {
@@ -44,17 +51,43 @@ impl Effects {
     }
 }
 
+fn resource(properties: Value) -> Template {
+    Template::new().custom("Providers", PROVIDERS, properties)
+}
+
 impl Teardown {
     async fn of(group: GroupSpec) -> Self {
         Self::with_options(group, json!({})).await
     }
 
     async fn with_options(group: GroupSpec, options: Value) -> Self {
-        let (sim, instances) = cluster_with(group);
         let mut properties = attaching("blue");
         properties.as_object_mut().unwrap().extend(options.as_object().unwrap().clone());
-        let id = deploy(&sim, Request::create(properties.clone())).await;
-        Self { shell: Shell::new(&sim).await, sim, instances, delete: Request::delete(&id, properties) }
+        let (sim, stack) = stack_of(&fleet(group).custom("Providers", PROVIDERS, properties.clone())).await;
+        Self::new(sim, vec![stack], properties).await
+    }
+
+    /// Its resource `Providers` attaches `blue`, in the root or in the nested stack `Inner`.
+    async fn of_template(template: Template) -> Self {
+        let (sim, root) = stack_of(&template).await;
+        let inner = root.physical_id("Inner").map(|id| sim.stack(&id));
+        Self::new(sim, [root].into_iter().chain(inner).collect(), attaching("blue")).await
+    }
+
+    /// The stack has only the resource.
+    async fn of_group_made_by_hand(properties: Value) -> Self {
+        let (sim, _) = cluster_with(hosts(2));
+        let stack = create_stack(&sim, &resource(properties.clone())).await;
+        Self::new(sim, vec![stack], properties).await
+    }
+
+    async fn new(sim: Simulator, stacks: Vec<Stack>, properties: Value) -> Self {
+        let own = stacks.last().unwrap();
+        let delete = Request::delete(&own.physical_id("Providers").unwrap(), properties).stack(own.id());
+        let in_service =
+            sim.instances_of("hosts").into_iter().filter(|it| it.lifecycle == Lifecycle::InService);
+        let instances = in_service.map(|it| it.id).collect();
+        Self { shell: Shell::new(&sim).await, sim, instances, stacks, delete }
     }
 
     async fn text(&self) -> Output {
@@ -63,13 +96,18 @@ impl Teardown {
 
     /// The preview from claims alone, which must be the same as that from the event.
     async fn preview(&self, code: i32) -> Value {
-        let from_claims = self.shell.run("preview-delete web --stack test --json").await;
-        from_claims.text(code);
-        let (from_claims, from_event) = (from_claims.json(), self.preview_event(code).await);
+        let (from_claims, from_event) =
+            (self.preview_stack("test", code).await, self.preview_event(code).await);
         for field in ["verdict", "changes", "blockers", "notes"] {
             assert_eq!(from_claims["requests"][0][field], from_event["requests"][0][field]);
         }
         from_claims
+    }
+
+    async fn preview_stack(&self, name: &str, code: i32) -> Value {
+        let output = self.shell.run(&format!("preview-delete web --stack {name} --json")).await;
+        output.text(code);
+        output.json()
     }
 
     async fn preview_event(&self, code: i32) -> Value {
@@ -78,7 +116,13 @@ impl Teardown {
         output.json()
     }
 
+    /// The stack's deletion goes no further than this resource, so the effects are the function's alone.
     async fn delete(&self) -> (Answer, Effects) {
+        self.stacks.iter().for_each(|stack| stack.pretend(Phase::Deleting));
+        self.send_delete().await
+    }
+
+    async fn send_delete(&self) -> (Answer, Effects) {
         let (cluster, instances) = (self.sim.cluster("web"), self.sim.instances_of("hosts"));
         let answer = self.sim.ask(self.delete.clone()).await;
         let after = self.sim.cluster("web");
@@ -97,9 +141,17 @@ impl Teardown {
         assert!(answer.succeeded(), "{}", answer.reason);
         assert_eq!(Effects::foreseen(preview), effects);
         assert_eq!(effects.terminated, terminated);
-        for note in preview["requests"][0]["notes"].as_array().unwrap() {
-            assert!(answer.reason.contains(note.as_str().unwrap()), "{note} is not in {}", answer.reason);
-        }
+        let notes = preview["requests"][0]["notes"].as_array().unwrap().iter();
+        assert_eq!(Vec::from_iter(notes.map(|note| note.as_str().unwrap())).join("; "), answer.reason);
+        self.sim.assert_no_violations();
+    }
+
+    /// Both instances still run, with this status in ECS.
+    #[track_caller]
+    fn assert_left(&self, status: Status) {
+        let states =
+            self.instances.iter().map(|id| self.sim.instance(id)).map(|it| (it.lifecycle, it.status));
+        assert_eq!(Vec::from_iter(states), [(Lifecycle::InService, status); 2]);
     }
 
     async fn assert_success_is_foreseen(&self, terminated: u64) {
@@ -189,6 +241,8 @@ async fn a_service_that_is_being_deleted_is_waited_for() {
         world.add_service(ServiceSpec::new("web", "api", 2).on("blue").stop_time(3 * MINUTE));
         world.delete_service("web", "api");
     });
+    // Its tasks have been told to stop by then, so they don't change between two of a preview's reads.
+    tokio::time::sleep(MINUTE / 6).await;
     it.assert_success_is_foreseen(2).await;
 }
 
@@ -208,6 +262,17 @@ async fn a_service_with_nowhere_else_to_run_refuses() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_service_that_the_other_hosts_have_no_room_for_refuses() {
+    let it = Teardown::of(hosts(2)).await;
+    it.sim.with(|world| {
+        world.add_service(ServiceSpec::new("web", "api", 4).launch_type(LaunchType::Ec2));
+        world.add_group(GroupSpec::new("small", "web", 1).slots(3));
+    });
+    assert_snapshot!(it.text().await.text(1));
+    it.assert_fails_as(&it.preview(1).await, 0).await;
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_service_with_somewhere_else_to_run_moves() {
     let it = Teardown::of(hosts(2)).await;
     it.sim.with(|world| {
@@ -215,7 +280,7 @@ async fn a_service_with_somewhere_else_to_run_moves() {
         world.add_instance(Some("web"));
     });
     let preview = it.preview(0).await;
-    assert_eq!(preview["assumptions"], json!(["other instances have room for these services: api"]));
+    assert_eq!(preview["assumptions"], json!([]));
     it.assert_succeeds_as(&preview, 2).await;
 }
 
@@ -252,14 +317,100 @@ async fn instances_that_never_registered_go_with_the_stack_that_made_their_group
     Teardown::of(hosts(2).never_registering()).await.assert_success_is_foreseen(2).await;
 }
 
-#[tokio::test(start_paused = true)]
-async fn a_group_that_serves_another_cluster_is_only_detached() {
-    let it = Teardown::of(hosts(2)).await;
+fn stray(it: &Teardown) {
     it.sim.with(|world| {
         world.add_cluster("other");
         world.register_in(&it.instances[0], "other");
     });
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_staying_group_that_serves_another_cluster_is_only_detached() {
+    let mut properties = attaching("blue");
+    properties["OnDelete"] = json!("Drain");
+    let it = Teardown::of_group_made_by_hand(properties).await;
+    stray(&it);
     it.assert_success_is_foreseen(0).await;
+    it.assert_left(Status::Active);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_stray_goes_with_its_group_if_it_is_idle_and_refuses_if_it_is_busy() {
+    let it = Teardown::of(hosts(2)).await;
+    stray(&it);
+    it.assert_success_is_foreseen(2).await;
+
+    let it = Teardown::of(hosts(2)).await;
+    stray(&it);
+    it.sim.with(|world| world.run_task(TaskSpec::new("other", "report")));
+    it.assert_fails_as(&it.preview(1).await, 0).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_retained_group_is_only_detached_and_gets_a_note() {
+    let it =
+        Teardown::of_template(attached_fleet(hosts(2)).select("Group").deletion_policy(Policy::Retain)).await;
+    assert_snapshot!(it.text().await.text(0));
+    it.assert_success_is_foreseen(0).await;
+    it.assert_left(Status::Active);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_group_made_by_hand_is_left_draining() {
+    let it = Teardown::of_group_made_by_hand(attaching("blue")).await;
+    let preview = it.preview(0).await;
+    assert_eq!(actions(&preview), ["drain", "detach", "set-default"]);
+    it.assert_succeeds_as(&preview, 0).await;
+    it.assert_left(Status::Draining);
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_root_is_deleted_with_its_nested_stacks_unless_it_retains_them() {
+    for (policy, terminated) in [(Policy::Delete, 2), (Policy::Retain, 0)] {
+        let root = Template::new().nested("Fleet", fleet(hosts(2))).deletion_policy(policy);
+        let it = Teardown::of_template(root.nested("Inner", resource(attaching("blue")))).await;
+        it.assert_succeeds_as(&it.preview_stack("test", 0).await, terminated).await;
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_nested_stack_that_is_deleted_alone_leaves_its_parents_group() {
+    let mut it = Teardown::of_template(fleet(hosts(2)).nested("Inner", resource(attaching("blue")))).await;
+    it.stacks.remove(0);
+    it.assert_succeeds_as(&it.preview_stack(it.stacks[0].name(), 0).await, 0).await;
+    it.assert_left(Status::Active);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_resource_that_its_policy_retains_gets_no_delete() {
+    let itself = resource(attaching("blue")).deletion_policy(Policy::Retain);
+    let by_its_stack =
+        Template::new().nested("Inner", resource(attaching("blue"))).deletion_policy(Policy::Retain);
+    for template in [by_its_stack, itself] {
+        let (sim, _) = cluster_with(hosts(2));
+        let stack = create_stack(&sim, &template).await;
+        let preview = Shell::new(&sim).await.run("preview-delete web --stack test").await;
+        stack.delete().await.expect(StackStatus::DeleteComplete);
+        assert!(sim.cluster("web").has("blue"));
+        assert!(!preview.text(0).contains("detach blue"), "{}", preview.stdout);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_event_supposes_its_stacks_deletion_unless_the_stack_is_cleaning_up() {
+    let it = Teardown::of(hosts(2)).await;
+    let supposed = it.preview_event(0).await;
+    assert_eq!(
+        supposed["assumptions"],
+        json!(["the Delete is sent because its whole stack is being deleted"])
+    );
+    assert_eq!(Effects::foreseen(&supposed).terminated, 2);
+
+    it.stacks[0].pretend(Phase::CleaningUp);
+    let preview = it.preview_event(0).await;
+    assert_eq!((actions(&preview), &preview["assumptions"]), (vec!["detach", "set-default"], &json!([])));
+    assert_eq!(it.send_delete().await.1, Effects::foreseen(&preview));
+    it.assert_left(Status::Active);
 }
 
 #[tokio::test(start_paused = true)]
@@ -284,15 +435,20 @@ async fn detaching_under_a_standalone_task_is_for_ecs_to_decide() {
 async fn a_delete_that_failed_can_be_previewed_again() {
     let it = Teardown::of(hosts(2)).await;
     it.sim.with(|world| world.add_service(ServiceSpec::new("web", "api", 2).on("blue")));
-    assert_eq!(it.delete().await.0.status, AnswerStatus::Failed);
+    it.stacks[0].delete().await.expect(StackStatus::DeleteFailed);
     it.sim.with(|world| world.delete_service("web", "api"));
-    it.assert_success_is_foreseen(2).await;
+    tokio::time::sleep(MINUTE).await;
+    // A retried deletion can keep the group, so its instances are left to CloudFormation.
+    let preview = it.preview(0).await;
+    assert_eq!(actions(&preview), ["drain", "detach", "set-default"]);
+    it.assert_succeeds_as(&preview, 0).await;
+    it.assert_left(Status::Draining);
 }
 
 #[tokio::test(start_paused = true)]
 async fn of_two_resources_that_hold_one_provider_the_last_retires_it() {
-    let it = Teardown::of(hosts(2)).await;
-    deploy(&it.sim, Request::create(attaching("blue")).logical_id("Twin")).await;
+    let it =
+        Teardown::of_template(attached_fleet(hosts(2)).custom("Twin", PROVIDERS, attaching("blue"))).await;
     let preview = it.shell.run("preview-delete web --stack test --json").await.json();
     assert_eq!(preview["requests"][0]["changes"], json!([]));
     let terminate = json!({ "action": "terminate", "group": "hosts", "instances": 2 });
