@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use simulator::{GroupSpec, ProviderSpec, Request, ServiceSpec, Simulator};
+use simulator::{GroupSpec, Phase, ProviderSpec, Request, ServiceSpec, Simulator};
 
 use crate::fleet::CLUSTER;
 use crate::support::{self, PROVIDERS, SERVICE_STRATEGY, SETTINGS};
@@ -87,6 +87,7 @@ impl Resource {
         // The rate buckets fill, and whatever the last request set off comes to rest.
         tokio::time::sleep(Duration::from_secs(120)).await;
         self.sim.take_calls();
+        self.sim.stack("test").pretend(if what == "Delete" { Phase::Deleting } else { Phase::Updating });
         let answer = self.sim.ask(request.resource_type(self.resource_type)).await;
         assert!(answer.succeeded(), "{what}: {}", answer.reason);
         assert!(answer.took >= ecs_takes, "{what} was answered before ECS could have finished");

@@ -2,7 +2,10 @@
 
 use std::time::Duration;
 
-use simulator::{GroupSpec, LaunchType, ProviderSpec, ServiceSpec, TaskSpec, World};
+use serde_json::{Value, json};
+use simulator::{GroupSpec, LaunchType, ProviderSpec, ServiceSpec, TaskSpec, Template, World};
+
+use crate::support::PROVIDERS;
 
 pub const CLUSTER: &str = "web";
 pub const GROUP: &str = "hosts";
@@ -58,14 +61,24 @@ impl Fleet {
         self.service_tasks().div_ceil(TASKS_PER_SERVICE)
     }
 
-    pub fn seed(self, world: &mut World) {
-        world.add_cluster(CLUSTER);
-        let hosts = world.add_group(GroupSpec::new(GROUP, CLUSTER, self.instances).protected());
-        if self.load == Load::IdleMixed {
-            world.set_protection(&hosts[0], false);
-        }
+    /// A flat stack. The cluster is not in it, because its services stay.
+    pub fn template(self) -> Template {
         let provider = ProviderSpec::new(PROVIDER, GROUP);
-        world.add_provider(if self.has_hook() { provider } else { provider.without_managed_draining() });
+        Template::new()
+            .group("Group", GroupSpec::new(GROUP, CLUSTER, self.instances).protected())
+            .provider(
+                "Provider",
+                if self.has_hook() { provider } else { provider.without_managed_draining() },
+            )
+            .custom("Providers", PROVIDERS, properties())
+    }
+
+    /// For when the stack's instances have registered.
+    pub fn add_load(self, world: &mut World) {
+        if self.load == Load::IdleMixed {
+            let first = world.instances_of(GROUP).next().expect("the fleet has instances").id.clone();
+            world.set_protection(&first, false);
+        }
         for index in 0..self.services() {
             let tasks = TASKS_PER_SERVICE.min(self.service_tasks() - index * TASKS_PER_SERVICE);
             let service = ServiceSpec::new(CLUSTER, &format!("service-{index}"), tasks);
@@ -81,4 +94,8 @@ impl Fleet {
             world.run_task(TaskSpec::new(CLUSTER, "job").on(PROVIDER).runs_for(JOB_TIME));
         }
     }
+}
+
+pub fn properties() -> Value {
+    json!({ "Cluster": CLUSTER, "CapacityProviders": [PROVIDER] })
 }

@@ -4,6 +4,7 @@
 //! Numbers on the command line replace the fleet sizes.
 
 mod changes;
+mod create;
 mod fleet;
 mod floor;
 mod rates;
@@ -16,6 +17,7 @@ const FLEET_SIZES: [u32; 3] = [10, 500, 5000];
 
 fn main() {
     let asked: Vec<u32> = std::env::args().filter_map(|argument| argument.parse().ok()).collect();
+    create::report();
     changes::report();
     teardown::report(if asked.is_empty() { &FLEET_SIZES } else { &asked });
 }

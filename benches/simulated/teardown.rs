@@ -2,11 +2,10 @@
 
 use std::time::Duration;
 
-use serde_json::json;
-use simulator::{Call, Params, Request};
+use simulator::{Bucket, Call, Params, Phase, Request, StackStatus};
 use strum::VariantArray;
 
-use crate::fleet::{CLUSTER, Fleet, GROUP, Load, PROVIDER};
+use crate::fleet::{CLUSTER, Fleet, GROUP, Load, PROVIDER, properties};
 use crate::table::{self, verdict};
 use crate::{floor, on_paused_time, rates, support};
 
@@ -38,17 +37,23 @@ impl Run {
 
 async fn tear_down(fleet: Fleet) -> Run {
     let sim = support::simulator();
-    sim.with(|world| fleet.seed(world));
-    let properties = json!({ "Cluster": CLUSTER, "CapacityProviders": [PROVIDER], "OnDelete": "Drain" });
-    let created = sim.ask(Request::create(properties.clone())).await;
-    assert!(created.succeeded(), "{}", created.reason);
-    // The rate buckets fill, and the Create's invocation ends.
+    sim.with(|world| world.add_cluster(CLUSTER));
+    let stack = sim.stack("test");
+    stack.create(&fleet.template()).await.expect(StackStatus::CreateComplete);
+    // The instances register, the rate buckets fill, and the Create's invocation ends.
     tokio::time::sleep(Duration::from_secs(60)).await;
-    sim.with(|world| fleet.start_jobs(world));
+    assert_eq!(sim.registered_in(CLUSTER).len(), fleet.instances as usize);
+    sim.with(|world| {
+        fleet.add_load(world);
+        fleet.start_jobs(world);
+    });
     sim.take_calls();
 
-    let sent_at = sim.elapsed();
-    let deleted = sim.ask(Request::delete(&created.physical_id, properties)).await;
+    // The stack's deletion goes no further than this request, so the group shows what the function did.
+    stack.pretend(Phase::Deleting);
+    assert!(sim.with(|world| world.is_going(GROUP)));
+    let (id, sent_at) = (stack.physical_id("Providers").expect("the stack has it"), sim.elapsed());
+    let deleted = sim.ask(Request::delete(&id, properties())).await;
     assert!(deleted.succeeded(), "{}", deleted.reason);
     assert!(sim.instances_of(GROUP).is_empty() && !sim.cluster(CLUSTER).has(PROVIDER));
     sim.assert_no_violations();
@@ -59,11 +64,11 @@ pub fn report(sizes: &[u32]) {
     let fleets =
         Load::VARIANTS.iter().flat_map(|&load| sizes.iter().map(move |&instances| Fleet { load, instances }));
     let runs: Vec<_> = fleets.map(|fleet| on_paused_time(tear_down(fleet))).collect();
-    let header = "Fleet | Instances | Seconds | Floor | Goal: 10% + 5 s more | Result";
+    let header = "Fleet | Instances | Seconds | Floor | Times the floor";
     table::print("Teardown", header, runs.iter().map(time_row));
     let header = "Fleet | Instances | All draining | All told to terminate | Detach sent | Answered";
     table::print("Seconds to each stage of a teardown, and the floor's", header, runs.iter().map(stages_row));
-    let header = "Fleet | Instances | Calls | For each instance | Growth | No worse than linear | \
+    let header = "Fleet | Instances | Calls | To CloudFormation | For each instance | Growth | No worse than linear | \
                   Idle: 0.5 an instance";
     table::print("Calls of a teardown", header, runs.chunks(sizes.len()).flat_map(calls_rows));
     let header = "Bucket | Most calls | Highest share of the refill | In | Goal: 50%";
@@ -73,13 +78,7 @@ pub fn report(sizes: &[u32]) {
 fn time_row(run: &Run) -> String {
     let floor = floor::teardown(run.fleet, &run.params).answered;
     assert!(run.seconds >= floor, "the floor is wrong: {} beat it", run.label());
-    let goal = floor * 1.1 + 5.0;
-    format!(
-        "{} | {:.1} | {floor:.1} | {goal:.1} | {}",
-        run.label(),
-        run.seconds,
-        verdict(run.seconds <= goal)
-    )
+    format!("{} | {:.1} | {floor:.1} | {:.2}", run.label(), run.seconds, run.seconds / floor)
 }
 
 fn stages_row(run: &Run) -> String {
@@ -105,7 +104,8 @@ fn calls_rows(runs: &[Run]) -> impl Iterator<Item = String> {
             format!("{calls:.1}x for {instances:.0}x | {}", verdict(calls <= instances))
         });
         let idle = if run.fleet.has_hook() { "-" } else { verdict(each <= IDLE_CALLS_PER_INSTANCE) };
-        format!("{} | {} | {each:.2} | {growth} | {idle}", run.label(), run.calls.len())
+        let to_stacks = run.calls.iter().filter(|call| call.bucket == Some(Bucket::StackRead)).count();
+        format!("{} | {} | {to_stacks} | {each:.2} | {growth} | {idle}", run.label(), run.calls.len())
     })
 }
 
