@@ -111,12 +111,16 @@ impl Inquiry {
         if let Some(cause) = &self.cause {
             return Ok(cause.clone());
         }
+        // A deletion can begin the moment that an update ends, and a late read then shows the update's
+        // cleanup, which could have sent this request too. So early answers aren't kept.
+        self.verdicts.clear();
         let has_waited =
             self.doubted_since.is_some_and(|it| me.schedule.has_waited(it, TIME_TO_CATCH_UP, now));
         match cause::find(trigger, has_waited, &world.stacks, me)? {
             Ok(cause) => {
                 self.root(world, me)?;
-                Ok(self.cause.insert(cause).clone())
+                self.cause = me.schedule.is_fresh(now).then(|| cause.clone());
+                Ok(cause)
             }
             Err(blocker) => Err(self.doubt(blocker, me, now).expect_err("an objection is never met")),
         }

@@ -147,6 +147,10 @@ impl Retire {
             return Ok(None);
         }
         let cause = self.inquiry.cause(self.removal.trigger(), world, &self.me, now)?;
+        if cause.is_rollback() {
+            // The claims are about to be marked as undone, and a later look couldn't take that back.
+            self.me.await_fresh_reads(now)?;
+        }
         own.retain(|(claims, claim)| {
             let is_last = self.removal.names(claim, described) && heir(claims, claim).is_none();
             claims.subject == Subject::Provider && claim.is_held() && (cause.is_stack_going || is_last)
