@@ -5,6 +5,7 @@ mod convert;
 mod convert_services;
 mod execute;
 mod hosts;
+mod notes;
 mod observe;
 mod stacks;
 mod tasks;

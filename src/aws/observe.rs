@@ -107,6 +107,7 @@ impl Aws {
                 let found = batches(names.clone(), GROUP_BATCH, |batch| self.groups(batch)).await?;
                 file(&mut world.groups, names, found, Group::name);
             }
+            Need::NotedGroups => world.noted_groups = Some(self.noted_groups().await?),
             Need::Hosts { cluster } => {
                 let hosts = self.hosts(&cluster, world).await?;
                 self.tasks.note_hosts(&hosts, self.clock.now());

@@ -17,6 +17,8 @@ pub enum Need {
     /// Every provider of the account and Region, if they can be listed.
     AllProviders,
     Groups(BTreeSet<String>),
+    /// Every group of the account and Region on which a Delete has left a note.
+    NotedGroups,
     Hosts {
         cluster: String,
     },
@@ -146,6 +148,7 @@ pub struct Snapshot {
     pub providers: BTreeMap<String, Option<Provider>>,
     pub has_all_providers: bool,
     pub groups: BTreeMap<String, Option<Group>>,
+    pub noted_groups: Option<Vec<Group>>,
     pub hosts: Option<Vec<Host>>,
     /// By the ARN of their host.
     pub tasks: BTreeMap<String, Vec<Arc<Task>>>,
@@ -208,6 +211,10 @@ impl Snapshot {
         names: impl IntoIterator<Item = &'n str>,
     ) -> Result<BTreeMap<&str, &Group>, Need> {
         all_of(&self.groups, names).map(existing).map_err(Need::Groups)
+    }
+
+    pub fn noted_groups(&self) -> Result<&[Group], Need> {
+        self.noted_groups.as_deref().ok_or(Need::NotedGroups)
     }
 
     /// Each provider that has a group, with that group.

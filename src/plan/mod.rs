@@ -18,6 +18,7 @@ mod services;
 use std::collections::BTreeMap;
 use std::time::SystemTime;
 
+pub use ownership::inquiry::is_retained_by_deletion;
 pub use resources::{Change, job_for};
 
 use crate::model::action::Action;

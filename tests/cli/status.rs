@@ -182,6 +182,6 @@ async fn five_thousand_instances_are_summed_up_at_the_pace_of_the_rate_budget() 
         calls.len(),
         text.lines().count()
     );
-    assert!(calls.len() <= 114 && calls.iter().all(Call::applied));
+    assert!(calls.len() <= 115 && calls.iter().all(Call::applied));
     assert!(took <= 1.2 * needed, "{took} s, where the calls need {needed} s");
 }

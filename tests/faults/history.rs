@@ -285,10 +285,15 @@ impl History {
         for (logical_id, request) in latest {
             if stack.physical_id(&logical_id).is_none() && !request.answer().await.succeeded() {
                 self.count("abandoned deletes repeated", 1);
-                let mut event = request.event.clone();
-                event["RequestId"] = format!("{}-again", text(&event, "RequestId")).into();
+                let event = &request.event;
+                let again =
+                    Request::delete(&text(event, "PhysicalResourceId"), event["ResourceProperties"].clone());
+                let again = again
+                    .stack(stack.name())
+                    .logical_id(&logical_id)
+                    .resource_type(&text(event, "ResourceType"));
                 stack.pretend(Phase::CleaningUp);
-                self.sim.send_event(event).answer().await;
+                self.sim.ask(again).await;
             }
         }
     }

@@ -12,8 +12,8 @@ use crate::cli::survey::Survey;
 use crate::model::snapshot::{Need, Snapshot};
 use crate::model::spec::Kind;
 use crate::model::stacks::Stack;
-use crate::plan::Premise;
-use crate::stored::id::Digest;
+use crate::plan::{Premise, is_retained_by_deletion};
+use crate::stored::id::{Digest, Holder};
 
 /// `stack` is a name or an id.
 pub async fn of_stack_delete(observer: &mut Observer, cluster: &str, stack: &str) -> Result<Preview, Error> {
@@ -43,13 +43,20 @@ pub async fn of_stack_delete(observer: &mut Observer, cluster: &str, stack: &str
         stacks.insert(digest, format!("unknown-{digest}"));
     }
     let own_services = observer.ask(&mut world, |world| declared_services(top.as_deref(), world)).await?;
+    let mut retained = Vec::new();
+    for holding in holdings.iter().filter(|it| stacks.contains_key(&it.claim.holder.stack)) {
+        if observer.ask(&mut world, |world| is_retained(holding, top.as_deref(), world)).await? {
+            retained.push(holding);
+        }
+    }
     let premise = top.map_or(Premise::Sent, Premise::StackDeleted);
 
     let mut run = DryRun::new(observer, world);
     let mut requests = Vec::new();
     // The reverse of the order in which they depend on each other.
     for kind in [Kind::Service, Kind::Settings, Kind::Providers] {
-        let deleted = to_delete(&holdings, &stacks, kind);
+        let mut deleted = to_delete(&holdings, &stacks, kind);
+        deleted.retain(|holding| !retained.iter().any(|kept| kept.is_same_resource(holding)));
         if kind == Kind::Providers && !deleted.is_empty() {
             run.delete_services(&own_services);
         }
@@ -62,6 +69,9 @@ pub async fn of_stack_delete(observer: &mut Observer, cluster: &str, stack: &str
     }
 
     let mut assumptions = run.assumptions();
+    assumptions.extend(retained.iter().map(|holding| {
+        format!("a DeletionPolicy retains the resource of {}, so it gets no Delete", holding.subject())
+    }));
     if requests.iter().any(Forecast::waits_for_tasks) {
         let assumption = "ServiceTimeout, DrainTimeout and OnDrainTimeout have their defaults: to try \
                           other values, give `ecs-capacity preview` a Delete event";
@@ -69,6 +79,15 @@ pub async fn of_stack_delete(observer: &mut Observer, cluster: &str, stack: &str
     }
     let verdict = requests.iter().map(|forecast| forecast.verdict).max().unwrap_or(Verdict::WouldSucceed);
     Ok(Preview { verdict, requests, assumptions })
+}
+
+/// Whether deleting `top` would skip the resource that has this holding.
+fn is_retained(holding: &Holding, top: Option<&str>, world: &Snapshot) -> Result<bool, Need> {
+    let top = top.map(|id| world.stacks.stack(id)).transpose()?.flatten();
+    let Some((top, stack)) = top.zip(holding.stack(world)?) else { return Ok(false) };
+    let mut resources = world.stacks.resources(&stack.id)?.iter();
+    let own = resources.find(|it| Holder::new(&stack.id, &it.logical_id) == holding.claim.holder);
+    own.map_or(Ok(false), |resource| is_retained_by_deletion(top, resource, world))
 }
 
 /// Whether `stack` is `top`, or nested in it.

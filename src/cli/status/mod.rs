@@ -33,7 +33,8 @@ async fn read_into(
 ) -> Result<Option<Status>, Error> {
     let summarize = |world: &Snapshot| {
         let survey = world.cluster(name)?.map(|cluster| Survey::of(cluster, also, world)).transpose()?;
-        Ok(survey.map(|survey| (Status::of(&survey), Holding::all_in(&survey))))
+        let noted = world.noted_groups()?;
+        Ok(survey.map(|survey| (Status::of(&survey, noted), Holding::all_in(&survey))))
     };
     let Some((mut status, holdings)) = observer.ask(&mut world, summarize).await? else { return Ok(None) };
     for holding in holdings.iter().filter(|holding| !holding.claim.is_held()) {

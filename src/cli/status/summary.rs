@@ -29,6 +29,7 @@ pub struct Status {
     pub default_strategy: Strategy,
     pub default_strategy_owners: Vec<Owner>,
     pub providers: Vec<ProviderSummary>,
+    pub left_groups: Vec<LeftGroup>,
     pub deletes: Vec<Delete>,
     pub obstacles: Vec<Obstacle>,
 }
@@ -105,6 +106,13 @@ pub struct Registered {
     pub tasks: usize,
 }
 
+/// A group that a Delete left running, and that no provider leads to any more.
+#[derive(Debug, Serialize)]
+pub struct LeftGroup {
+    pub name: String,
+    pub note: String,
+}
+
 /// A Delete that has begun and not finished. It may be running, or have failed.
 #[derive(Debug, Serialize)]
 pub struct Delete {
@@ -117,7 +125,7 @@ pub struct Delete {
 }
 
 impl Status {
-    pub(super) fn of(survey: &Survey) -> Self {
+    pub(super) fn of(survey: &Survey, noted: &[Group]) -> Self {
         let cluster = survey.cluster;
         let attached = cluster.providers.iter().map(String::as_str);
         let names: BTreeSet<_> = attached.chain(survey.providers.keys().copied()).collect();
@@ -132,6 +140,7 @@ impl Status {
             default_strategy_owners: owners(&Claims::read(&cluster.tagged, Subject::Default)),
             obstacles: obstacles::find(survey, &providers),
             providers,
+            left_groups: noted.iter().filter_map(|group| LeftGroup::of(group, survey)).collect(),
             deletes: Vec::new(),
         }
     }
@@ -139,6 +148,17 @@ impl Status {
     pub(super) fn draining_groups(&self) -> impl Iterator<Item = &GroupSummary> {
         let groups = self.providers.iter().filter_map(|provider| provider.group.as_ref());
         groups.filter(|group| group.draining_since.is_some())
+    }
+}
+
+impl LeftGroup {
+    /// `None` unless the group still has instances, and they were this cluster's.
+    fn of(group: &Group, survey: &Survey) -> Option<Self> {
+        let note = note_on(&group.tagged)?;
+        let words: Vec<_> = note.split([' ', ':', ',']).collect();
+        let names_cluster = words.windows(2).any(|pair| pair == ["cluster", survey.cluster.name()]);
+        let is_left = !group.members.is_empty() && !survey.groups.contains_key(group.name());
+        (names_cluster && is_left).then(|| Self { name: group.name().to_owned(), note })
     }
 }
 

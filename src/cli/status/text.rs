@@ -26,6 +26,10 @@ impl Report for Status {
             ("  Owner", Vec::from_iter(has_default.then(|| owners(&self.default_strategy_owners)))),
         ]);
         self.providers.iter().for_each(|provider| write_provider(provider, page));
+        for group in &self.left_groups {
+            page.heading(&format!("Group {}, with no provider", group.name), &bold);
+            page.rows([("Note", vec![group.note.clone()])]);
+        }
 
         for delete in &self.deletes {
             page.heading(&format!("Unfinished Delete in stack {}", delete.stack), &bold.clone().yellow());

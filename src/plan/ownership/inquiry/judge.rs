@@ -38,7 +38,7 @@ impl<'a> Resource<'a> {
         })
     }
 
-    fn listed(it: &'a StackResource) -> Self {
+    pub fn listed(it: &'a StackResource) -> Self {
         Self { stack_id: &it.stack_id, logical_id: &it.logical_id, physical_id: &it.physical_id }
     }
 }
