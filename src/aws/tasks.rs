@@ -14,8 +14,8 @@ use super::call::Bucket;
 use super::observe::{DESCRIBE_BATCH, PAGE, batches, only_missing, pages};
 use super::{Aws, convert};
 use crate::model::fault::Fault;
+use crate::model::freshness::SHORTEST_WAIT;
 use crate::model::resources::{Host, HostStatus, OldTask, Task, has_many_tasks};
-use crate::model::schedule::STALENESS;
 use crate::stored::id::name_in;
 
 /// A shorter list costs too little to be worth reasoning about.
@@ -49,7 +49,7 @@ impl TaskCache {
     /// A quiet host gets no new task, so a list made after it fell quiet has all that it will ever have.
     fn knows_all_on(&self, host_arn: &str) -> bool {
         let times = self.quiet_since.get(host_arn).zip(self.listed_at);
-        times.is_some_and(|(&quiet_since, listed_at)| listed_at >= quiet_since + STALENESS)
+        times.is_some_and(|(&quiet_since, listed_at)| listed_at >= quiet_since + SHORTEST_WAIT)
     }
 }
 

@@ -1,8 +1,7 @@
 //! One invocation: it answers CloudFormation, or hands the work to the next.
 
-use std::collections::BTreeMap;
 use std::panic::AssertUnwindSafe;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use aws_config::SdkConfig;
 use aws_smithy_runtime_api::client::http::SharedHttpConnector;
@@ -12,15 +11,16 @@ use tracing::Instrument;
 
 use crate::aws::Aws;
 use crate::clock::Clock;
-use crate::custom_resource::answer::{UploadError, notes_attribute};
+use crate::custom_resource::answer::UploadError;
 use crate::custom_resource::request::{EnvelopeError, unwrap_sns};
-use crate::custom_resource::{Answer, Request, properties};
-use crate::engine::{Ending, Reconciler, panicked};
+use crate::custom_resource::work::{Conclusion, Work};
+use crate::custom_resource::{Request, properties};
+use crate::engine::{Engine, panicked};
 use crate::model::blocker::Blocker;
 use crate::model::schedule::Schedule;
-use crate::plan::{Change, Context, Job, Outcome, Premise, job_for};
-use crate::stored::continuation::Continuation;
-use crate::stored::id::{Digest, Holder, PhysicalId};
+use crate::plan::{Change, Context, Premise, job_for};
+use crate::stored::continuation::{Continuation, Stage};
+use crate::stored::id::{Digest, Holder};
 use crate::stored::tags::{as_stored, write_time};
 
 /// What Lambda says about one invocation.
@@ -44,42 +44,6 @@ pub enum Error {
 pub struct Handler {
     config: SdkConfig,
     http: SharedHttpConnector,
-}
-
-enum Conclusion {
-    Succeeded(Outcome),
-    /// The cause first.
-    Failed(Vec<String>),
-    /// Failed, and is known to have written nothing.
-    Refused(Vec<String>),
-    HandedOff,
-}
-
-impl Conclusion {
-    fn answer(self, request: &Request) -> Option<Answer> {
-        let unchanged = |is_success, has_written, remarks| Answer {
-            is_success,
-            physical_id: request.unchanged_id(has_written),
-            remarks,
-            attributes: BTreeMap::new(),
-        };
-        Some(match self {
-            Self::HandedOff => return None,
-            Self::Succeeded(Outcome { generation: Some(generation), mut attributes, notes, .. }) => {
-                attributes.insert("Notes".to_owned(), notes_attribute(&notes));
-                let physical_id = PhysicalId::Generation(generation).to_string();
-                Answer { is_success: true, physical_id, remarks: notes, attributes }
-            }
-            Self::Succeeded(outcome) => unchanged(true, true, outcome.notes),
-            // What stopped the Create, such as a missing permission, must not also stop its rollback.
-            Self::Refused(remarks) if request.follows_a_refusal() => {
-                let note = "the Create wrote nothing, so there is nothing to undo".to_owned();
-                unchanged(true, false, [vec![note], remarks].concat())
-            }
-            Self::Refused(remarks) => unchanged(false, false, remarks),
-            Self::Failed(remarks) => unchanged(false, true, remarks),
-        })
-    }
 }
 
 impl Handler {
@@ -112,12 +76,22 @@ impl Handler {
         clock: Clock,
     ) -> Result<(), Error> {
         let carried = Continuation::read(event);
-        let state = carried.clone().ok().flatten().unwrap_or_else(|| Continuation {
+        let mut state = carried.clone().ok().flatten().unwrap_or_else(|| Continuation {
             hops: 0,
             started: invocation.now,
             deadline: request.deadline(invocation.now),
             memory: Default::default(),
+            lag_seen: Duration::ZERO,
+            stage: Stage::Working,
         });
+        if state.stage != Stage::Working && invocation.now >= state.deadline {
+            state.stage = Stage::Answered;
+        }
+        let is_answered = state.stage == Stage::Answered;
+        if is_answered {
+            // Nobody is waiting any more, so only the limit on hops ends this undo.
+            state.deadline = invocation.deadline;
+        }
         let schedule =
             Schedule::new(state.started, state.deadline, invocation.now, invocation.deadline, state.hops);
         let foreign_stack = properties::foreign_stack(&request.stack_id, &invocation.function_arn);
@@ -128,8 +102,16 @@ impl Handler {
                 "the request arrived after its ServiceTimeout, so nothing was changed".to_owned(),
             ]),
             Ok(_) => {
-                let work = Work { event, request, invocation, state, schedule, clock };
-                let work = AssertUnwindSafe(work.run(&self.config, &self.http).boxed()).catch_unwind();
+                tracing::info!(resource_type = request.resource_type, hop = state.hops, "starting");
+                let work = async {
+                    let job =
+                        job_for(&change(request), context(request, &invocation.request_id, &state, schedule));
+                    let aws = Aws::new(&self.config, self.http.clone(), clock, schedule.call_timeout());
+                    let (engine, function_arn) =
+                        (Engine::new(aws, clock, schedule, &state), &invocation.function_arn);
+                    Work { event, function_arn, state, schedule, clock, engine }.run(job).await
+                };
+                let work = AssertUnwindSafe(work.boxed()).catch_unwind();
                 // The loop keeps its own time. This is for a bug that stops it from doing so.
                 let last_moment = schedule.answer_at
                     + schedule.end.duration_since(schedule.answer_at).unwrap_or_default() / 4;
@@ -143,7 +125,7 @@ impl Handler {
             }
         };
 
-        let Some(answer) = conclusion.answer(request) else { return Ok(()) };
+        let Some(answer) = conclusion.answer(request).filter(|_| !is_answered) else { return Ok(()) };
         let remarks = answer.remarks[..answer.remarks.len().min(20)].join("; ");
         match answer.is_success {
             true if remarks.is_empty() => {
@@ -180,70 +162,5 @@ pub fn change(request: &Request) -> Change<'_> {
         physical_id: request.physical_id.as_deref(),
         properties: &request.properties,
         old_properties: &request.old_properties,
-    }
-}
-
-struct Work<'a> {
-    event: &'a Value,
-    request: &'a Request,
-    invocation: &'a Invocation,
-    state: Continuation,
-    schedule: Schedule,
-    clock: Clock,
-}
-
-impl Work<'_> {
-    async fn run(&self, config: &SdkConfig, http: &SharedHttpConnector) -> Conclusion {
-        tracing::info!(resource_type = self.request.resource_type, hop = self.state.hops, "starting");
-        let mut aws = Aws::new(config, http.clone(), self.clock, self.schedule.call_timeout());
-        let me = context(self.request, &self.invocation.request_id, &self.state, self.schedule);
-        let mut job = job_for(&change(self.request), me);
-        let mut outcome = match self.complete(job.as_mut(), &mut aws).await {
-            Conclusion::Succeeded(outcome) => outcome,
-            Conclusion::Failed(remarks) if self.state.hops == 0 && !aws.may_have_written => {
-                return Conclusion::Refused(remarks);
-            }
-            other => return other,
-        };
-        if let Some(mut follow_up) = job.follow_up() {
-            match self.complete(follow_up.as_mut(), &mut aws).await {
-                Conclusion::HandedOff => return Conclusion::HandedOff,
-                Conclusion::Succeeded(cleanup) => outcome.notes.extend(cleanup.notes),
-                Conclusion::Failed(remarks) | Conclusion::Refused(remarks) => {
-                    outcome
-                        .notes
-                        .push("rolled back, but could not retire all that the update added".to_owned());
-                    outcome.notes.extend(remarks);
-                }
-            }
-        }
-        Conclusion::Succeeded(outcome)
-    }
-
-    async fn complete(&self, job: &mut dyn Job, aws: &mut Aws) -> Conclusion {
-        let mut reconciler = Reconciler::new(aws, self.clock, self.schedule);
-        let blockers = match reconciler.run(job).await {
-            Ending::Done(outcome) => return Conclusion::Succeeded(outcome),
-            Ending::Failed(blockers) => blockers,
-            Ending::Unfinished(waiting) if self.schedule.can_hand_off() => {
-                let next =
-                    Continuation { hops: self.state.hops + 1, memory: job.memory(), ..self.state.clone() };
-                let mut event = self.event.clone();
-                next.write(&mut event);
-                match reconciler.hand_off(&self.invocation.function_arn, &event).await {
-                    Ok(()) => return Conclusion::HandedOff,
-                    Err(fault) => [vec![Blocker::HandOffFailed(fault)], waiting].concat(),
-                }
-            }
-            Ending::Unfinished(waiting) => {
-                [vec![Blocker::OutOfTime { limit: self.schedule.limit }], waiting].concat()
-            }
-        };
-        let mut remarks: Vec<_> = blockers.iter().map(Blocker::to_string).collect();
-        if let Some(obstacle) = reconciler.undo(job).await.first() {
-            remarks
-                .insert(remarks.len().min(1), format!("could not put everything back as it was: {obstacle}"));
-        }
-        Conclusion::Failed(remarks)
     }
 }

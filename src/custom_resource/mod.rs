@@ -6,6 +6,7 @@ pub mod properties;
 mod reader;
 pub mod request;
 pub mod response_url;
+mod work;
 
 pub use answer::Answer;
 pub use request::Request;

@@ -1,28 +1,40 @@
 //! The loop: observe, plan, execute.
 //!
-//! After a write it waits until reads have caught up, so a planner never sees its own work undone.
-//! A write that may have applied is never sent again as it was: the next pass plans afresh.
+//! It promises the planner that a snapshot shows the request's own writes, and that a step which
+//! can't be undone rests on a recent look. A write that may have applied is never sent again as it
+//! was: the next pass plans afresh.
+
+mod evidence;
+mod facts;
+mod faults;
 
 use std::any::Any;
-use std::collections::BTreeMap;
 use std::panic::AssertUnwindSafe;
 use std::time::{Duration, SystemTime};
 
 use futures_util::FutureExt;
 use serde_json::Value;
 
+use self::evidence::Evidence;
+use self::faults::Faults;
 use crate::aws::{Aws, Executed};
 use crate::clock::Clock;
 use crate::model::action::Action;
 use crate::model::blocker::Blocker;
-use crate::model::fault::{Fault, FaultKind};
-use crate::model::schedule::{STALENESS, Schedule};
-use crate::model::snapshot::Snapshot;
+use crate::model::fault::Fault;
+use crate::model::freshness::{LONGEST_WAIT, SHORTEST_WAIT};
+use crate::model::schedule::{FENCE, Schedule};
+use crate::model::snapshot::{Need, Snapshot};
 use crate::plan::{Gate, Job, Outcome, Step};
+use crate::stored::continuation::Continuation;
 
+/// For waits that the answer follows at once, and whose passes take few calls.
+const QUICK_POLL: Duration = Duration::from_millis(500);
 const POLL: Duration = Duration::from_secs(1);
 /// For waits that take minutes, and whose passes take many calls.
 const SLOW_POLL: Duration = Duration::from_millis(2500);
+/// After a late read, the first pause. Each further one is twice as long, up to [`SLOW_POLL`].
+const FIRST_RETRY: Duration = Duration::from_millis(125);
 
 #[derive(Debug)]
 pub enum Ending {
@@ -38,49 +50,69 @@ enum Direction {
     Undo,
 }
 
-pub struct Reconciler<'a> {
-    aws: &'a mut Aws,
-    clock: Clock,
-    schedule: Schedule,
-    /// When reads will show the last write.
-    fresh_at: SystemTime,
+/// What the planner decided, and on what.
+struct Pass {
+    step: Gate<Outcome>,
+    world: Snapshot,
+    /// When the claims began to be read.
+    looked_at: SystemTime,
+    /// When the hosts had been read, if this pass read them.
+    had_hosts_at: Option<SystemTime>,
 }
 
-impl<'a> Reconciler<'a> {
-    pub fn new(aws: &'a mut Aws, clock: Clock, schedule: Schedule) -> Self {
-        Self { aws, clock, schedule, fresh_at: clock.now() }
+/// Why a pass ended before the planner could decide.
+enum Interruption {
+    Call(Fault),
+    LateRead,
+}
+
+pub struct Engine {
+    pub aws: Aws,
+    clock: Clock,
+    schedule: Schedule,
+    evidence: Evidence,
+    /// The last write whose effects no read can confirm, so that the next look must wait.
+    unconfirmed_write: Option<SystemTime>,
+}
+
+impl Engine {
+    pub fn new(aws: Aws, clock: Clock, schedule: Schedule, state: &Continuation) -> Self {
+        let evidence = Evidence::new(state.lag_seen, schedule.fit(LONGEST_WAIT));
+        // The invocation before this one wrote until it handed off.
+        let unconfirmed_write = (state.hops > 0).then_some(schedule.invoked);
+        Self { aws, clock, schedule, evidence, unconfirmed_write }
+    }
+
+    pub fn lag_seen(&self) -> Duration {
+        self.evidence.freshness.lag_seen
     }
 
     pub async fn run(&mut self, job: &mut dyn Job) -> Ending {
         let ending = self.guarded(job, Direction::Forward).await;
         let parting = job.parting();
-        // An intent must outlast its Put by the staleness. If time is too short for that, it expires.
-        if !parting.is_empty() && self.fresh_at < self.schedule.answer_at {
-            self.clock.sleep_until(self.fresh_at).await;
+        // An intent must last until others can read its Put. If time is too short for that, it expires.
+        if !parting.is_empty() && self.may_look_at() < self.schedule.answer_at {
+            self.clock.sleep_until(self.may_look_at()).await;
             let withdraw = self.aws.execute(vec![parting], self.schedule.answer_at);
             let _ = AssertUnwindSafe(withdraw).catch_unwind().await;
         }
         ending
     }
 
-    /// Invokes the function again with `event`. It stops trying while there is still time to undo.
-    pub async fn hand_off(&mut self, function_arn: &str, event: &Value) -> Result<(), Fault> {
-        let until = self.clock.now() + self.clock.until(self.schedule.answer_at) / 2;
-        self.clock.sleep_until(self.fresh_at.min(until)).await;
+    /// Puts back what a failed job must not leave.
+    pub async fn undo(&mut self, job: &mut dyn Job) -> Ending {
+        self.guarded(job, Direction::Undo).await
+    }
+
+    /// Invokes the function again with `event`, trying until `until`.
+    pub async fn hand_off(&self, function_arn: &str, event: &Value, until: SystemTime) -> Result<(), Fault> {
         self.aws.invoke(function_arn, event, until).await?;
         tracing::info!("continuing in another invocation");
         Ok(())
     }
 
-    /// Puts back what a failed job must not leave. Gives what stopped it, if anything did.
-    pub async fn undo(&mut self, job: &mut dyn Job) -> Vec<Blocker> {
-        match self.guarded(job, Direction::Undo).await {
-            Ending::Done(_) => Vec::new(),
-            Ending::Failed(blockers) => blockers,
-            Ending::Unfinished(blockers) => {
-                [blockers, vec![Blocker::OutOfTime { limit: self.schedule.limit }]].concat()
-            }
-        }
+    fn may_look_at(&self) -> SystemTime {
+        self.unconfirmed_write.map_or(self.clock.now(), |time| time + self.evidence.freshness.wait())
     }
 
     async fn guarded(&mut self, job: &mut dyn Job, direction: Direction) -> Ending {
@@ -97,13 +129,12 @@ impl<'a> Reconciler<'a> {
             }
             Direction::Undo => (answer_at, answer_at),
         };
-        let mut faults = Faults::default();
-        let mut blockers = Vec::new();
+        let (mut faults, mut blockers, mut retry) = (Faults::default(), Vec::new(), FIRST_RETRY);
         loop {
             let wake_at = match direction {
-                Direction::Forward => self.fresh_at,
-                // Undoing only repeats itself on a stale read, which is better than running out of time.
-                Direction::Undo => self.fresh_at.min(self.clock.now() + self.clock.until(answer_at) / 3),
+                Direction::Forward => self.may_look_at(),
+                // An undo that acts on a late read only repeats itself, which beats running out of time.
+                Direction::Undo => self.may_look_at().min(self.clock.now() + self.clock.until(answer_at) / 3),
             };
             if wake_at >= read_until {
                 return Ending::Unfinished(blockers);
@@ -111,36 +142,53 @@ impl<'a> Reconciler<'a> {
             self.clock.sleep_until(wake_at).await;
             let (clock, now) = (self.clock, self.clock.now());
             let read_until =
-                if now < write_until { read_until.min(write_until + STALENESS) } else { read_until };
-            let Some(planned) = clock.by(read_until, self.pass(job, direction, now)).await else {
+                if now < write_until { read_until.min(write_until + SHORTEST_WAIT) } else { read_until };
+            let Some(pass) = clock.by(read_until, self.fenced_pass(job, direction)).await else {
                 return Ending::Unfinished(blockers);
             };
 
             let mut pause_until = now + POLL;
-            let failed_calls = match planned {
-                Ok(Ok(mut outcome)) => {
-                    let stages = std::mem::take(&mut outcome.last_writes);
-                    match self.execute(job, stages, write_until).await {
-                        Ok(()) => return Ending::Done(outcome),
-                        Err(failed_calls) => failed_calls,
+            let failed_calls = match pass {
+                Ok(Pass { step, world, looked_at, .. }) => {
+                    retry = FIRST_RETRY;
+                    let until = |stages: &[Vec<Action>]| match is_irreversible(stages) {
+                        true => write_until.min(looked_at + FENCE),
+                        false => write_until,
+                    };
+                    match step {
+                        Ok(mut outcome) => {
+                            let stages = std::mem::take(&mut outcome.last_writes);
+                            match self.execute(job, until(&stages), stages, &world).await {
+                                Ok(()) => return Ending::Done(outcome),
+                                Err(failed_calls) => failed_calls,
+                            }
+                        }
+                        Err(Step::Fail(blockers)) => return Ending::Failed(blockers),
+                        Err(Step::Read(need)) => unreachable!("a pass reads {need:?} itself"),
+                        Err(Step::Wait(waiting)) => {
+                            pause_until = self.next_look(&waiting, now);
+                            report(&mut blockers, waiting);
+                            Vec::new()
+                        }
+                        Err(Step::Act(stages)) => {
+                            let executed = self.execute(job, until(&stages), stages, &world).await;
+                            let failed_calls = executed.err().unwrap_or_default();
+                            if failed_calls.is_empty() {
+                                pause_until = now;
+                            }
+                            failed_calls
+                        }
                     }
                 }
-                Ok(Err(Step::Fail(blockers))) => return Ending::Failed(blockers),
-                Ok(Err(Step::Read(need))) => unreachable!("a pass reads {need:?} itself"),
-                Ok(Err(Step::Wait(waiting))) => {
-                    pause_until = self.next_look(&waiting, now);
-                    report(&mut blockers, waiting);
+                Err(Interruption::LateRead) => {
+                    (pause_until, retry) = (clock.now() + retry, SLOW_POLL.min(retry * 2));
+                    if blockers.is_empty() {
+                        blockers.push(Blocker::StaleReads);
+                    }
                     Vec::new()
                 }
-                Ok(Err(Step::Act(stages))) => {
-                    let failed_calls = self.execute(job, stages, write_until).await.err().unwrap_or_default();
-                    if failed_calls.is_empty() {
-                        pause_until = now;
-                    }
-                    failed_calls
-                }
                 Err(_) if !job.known_failure().is_empty() => return Ending::Failed(job.known_failure()),
-                Err(fault) => vec![fault],
+                Err(Interruption::Call(fault)) => vec![fault],
             };
             if let Some(fault) = faults.lasting(&failed_calls, &self.schedule, self.clock.now()) {
                 return Ending::Failed(vec![Blocker::Call(fault.clone())]);
@@ -157,36 +205,75 @@ impl<'a> Reconciler<'a> {
 
     /// When to look again, after a pass that began at `now` and has to wait.
     fn next_look(&self, waiting: &[Blocker], now: SystemTime) -> SystemTime {
+        let freshness = self.evidence.freshness;
+        let caught_up_at = freshness.caught_up_at(self.schedule.invoked);
         match waiting.first() {
-            Some(Blocker::StaleReads) if !self.schedule.is_fresh(now) => self.schedule.invoked + STALENESS,
-            Some(Blocker::StaleReads) => self.clock.now() + STALENESS,
+            Some(Blocker::StaleReads) if now < caught_up_at => caught_up_at,
+            Some(Blocker::StaleReads) => self.clock.now() + freshness.wait(),
+            Some(Blocker::Settling { .. } | Blocker::NotReady { .. }) => now + QUICK_POLL,
             Some(
-                Blocker::Settling { .. }
-                | Blocker::OtherWriter { .. }
+                Blocker::OtherWriter { .. }
                 | Blocker::Terminating { .. }
-                | Blocker::NotReady { .. }
-                | Blocker::Deregistering { .. },
+                | Blocker::Deregistering { .. }
+                | Blocker::RollingOut { .. },
             ) => now + POLL,
             _ => now + self.schedule.fit(SLOW_POLL * 4) / 4,
         }
     }
 
-    /// Reads whatever the planner asks for, until it decides.
+    /// A pass whose step, if it can't be undone, rests on a recent look.
+    ///
+    /// In a cluster with thousands of services a pass takes minutes. Meanwhile a new host may register
+    /// and get a task, or another stack may adopt the provider. So whatever has grown old is read again,
+    /// and the planner decides again. Many hosts take long to read, so the claims may need a third look.
+    async fn fenced_pass(&mut self, job: &mut dyn Job, direction: Direction) -> Result<Pass, Interruption> {
+        let mut pass = self.pass(job, direction, Snapshot::default()).await?;
+        for may_read_hosts in [true, false] {
+            let stages = match &pass.step {
+                Ok(outcome) => &outcome.last_writes,
+                Err(Step::Act(stages)) => stages,
+                Err(_) => break,
+            };
+            let now = self.clock.now();
+            let has_old_hosts =
+                may_read_hosts && pass.had_hosts_at.is_some_and(|it| now > it + SHORTEST_WAIT);
+            let has_old_claims = now > pass.looked_at + FENCE / 3;
+            if !is_irreversible(stages) || !(has_old_hosts || has_old_claims) {
+                break;
+            }
+            pass.world.forget_claims();
+            if has_old_hosts {
+                pass.world.forget_hosts();
+            }
+            pass = self.pass(job, direction, pass.world).await?;
+        }
+        Ok(pass)
+    }
+
+    /// Reads whatever the planner asks for into `world`, until it decides.
     async fn pass(
         &mut self,
         job: &mut dyn Job,
         direction: Direction,
-        now: SystemTime,
-    ) -> Result<Gate<Outcome>, Fault> {
-        let mut world = Snapshot::default();
+        mut world: Snapshot,
+    ) -> Result<Pass, Interruption> {
+        let (looked_at, mut had_hosts_at) = (self.clock.now(), None);
         loop {
-            let planned = match direction {
-                Direction::Forward => job.plan(&world, now),
-                Direction::Undo => job.undo(&world, now).map(|()| Outcome::default()),
+            world.freshness = self.evidence.freshness;
+            let step = match direction {
+                Direction::Forward => job.plan(&world, looked_at),
+                Direction::Undo => job.undo(&world, looked_at).map(|()| Outcome::default()),
             };
-            match planned {
-                Err(Step::Read(need)) => self.aws.read(need, &mut world).boxed().await?,
-                decided => return Ok(decided),
+            let Err(Step::Read(need)) = step else {
+                return Ok(Pass { step, world, looked_at, had_hosts_at });
+            };
+            let began = self.clock.now();
+            self.aws.read(need.clone(), &mut world).boxed().await.map_err(Interruption::Call)?;
+            if !self.evidence.accepts(&need, &world, began) {
+                return Err(Interruption::LateRead);
+            }
+            if matches!(need, Need::Hosts { .. }) {
+                had_hosts_at = Some(self.clock.now());
             }
         }
     }
@@ -195,23 +282,29 @@ impl<'a> Reconciler<'a> {
     async fn execute(
         &mut self,
         job: &mut dyn Job,
-        stages: Vec<Vec<Action>>,
         until: SystemTime,
+        stages: Vec<Vec<Action>>,
+        world: &Snapshot,
     ) -> Result<(), Vec<Fault>> {
-        let must_be_seen = stages.iter().flatten().any(|action| !matches!(action, Action::Withdraw { .. }));
-        if must_be_seen {
-            // In case a panic cuts the calls short.
-            self.fresh_at = self.clock.now() + STALENESS;
-        }
+        // In case a panic cuts the calls short.
+        let earlier = self.unconfirmed_write.replace(self.clock.now());
         let Executed { calls, is_complete } = self.aws.execute(stages, until).await;
-        if must_be_seen {
-            self.fresh_at = self.clock.now() + if calls.is_empty() { Duration::ZERO } else { STALENESS };
-        }
+        let now = self.clock.now();
+        // A tag does nothing but show. Other writes set things in motion, such as tasks that stop.
+        let is_confirmable = |(action, fault): &(Action, Option<Fault>)| {
+            matches!((action, fault), (Action::Tag { .. }, None) | (Action::Withdraw { .. }, _))
+        };
+        self.unconfirmed_write = if calls.iter().all(is_confirmable) { earlier } else { Some(now) };
+        self.evidence.record(&calls, world, now);
         for (action, fault) in &calls {
             job.record(action, fault.as_ref());
         }
         if is_complete { Ok(()) } else { Err(calls.into_iter().filter_map(|(_, fault)| fault).collect()) }
     }
+}
+
+fn is_irreversible(stages: &[Vec<Action>]) -> bool {
+    stages.iter().flatten().any(Action::is_irreversible)
 }
 
 /// Logs what blocks, when that changes.
@@ -229,41 +322,4 @@ pub fn panicked(panic: &(dyn Any + Send)) -> Blocker {
     let message =
         panic.downcast_ref::<&str>().copied().or_else(|| panic.downcast_ref::<String>().map(String::as_str));
     Blocker::Panicked(message.unwrap_or("no message").to_owned())
-}
-
-/// How long each kind of failed call has kept failing.
-#[derive(Default)]
-struct Faults(BTreeMap<String, Streak>);
-
-struct Streak {
-    first: SystemTime,
-    last: SystemTime,
-    passes: u32,
-}
-
-impl Faults {
-    /// The first of `faults` that is no longer worth waiting out.
-    fn lasting<'f>(
-        &mut self,
-        faults: &'f [Fault],
-        schedule: &Schedule,
-        now: SystemTime,
-    ) -> Option<&'f Fault> {
-        self.0.retain(|_, streak| now < streak.last + Duration::from_secs(120));
-        faults.iter().find(|fault| {
-            let (key, patience) = match fault.kind {
-                FaultKind::Throttled | FaultKind::Transient | FaultKind::TimedOut => return false,
-                // A new role takes time to work.
-                FaultKind::Denied => (fault.operation.to_owned(), 60),
-                FaultKind::NoServiceRole => (fault.operation.to_owned(), 120),
-                FaultKind::InUse => (fault.to_string(), 600),
-                // Often over something that has just gone, and that the next pass won't ask for.
-                FaultKind::Rejected => (fault.to_string(), 8),
-            };
-            let streak = self.0.entry(key).or_insert(Streak { first: now, last: now, passes: 1 });
-            streak.passes += u32::from(streak.last != now);
-            streak.last = now;
-            streak.passes > 3 && schedule.has_waited(streak.first, Duration::from_secs(patience), now)
-        })
-    }
 }

@@ -7,6 +7,7 @@ use crate::model::settings::Settings;
 use crate::model::strategy::Strategy;
 use crate::stored::drain_record::{PoolSettings, Sizes};
 use crate::stored::id::name_in;
+use crate::stored::intent;
 use crate::stored::tags::Tags;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -93,6 +94,29 @@ pub enum Action {
         group: String,
         settings: PoolSettings,
     },
+}
+
+impl Action {
+    /// Whether it ends an instance, a registration or a task.
+    pub fn is_irreversible(&self) -> bool {
+        match self {
+            Self::Terminate { .. }
+            | Self::Deregister { .. }
+            | Self::StopTask { .. }
+            | Self::DeleteWarmPool { .. }
+            | Self::SetProtected { is_protected: false, .. } => true,
+            Self::Resize { sizes, .. } => *sizes == Sizes::ZERO,
+            _ => false,
+        }
+    }
+
+    /// Whether it only changes a writer's place in the queue for the provider list.
+    pub fn is_intent(&self) -> bool {
+        match self {
+            Self::Tag { tags, .. } => tags.keys().all(|key| key.starts_with(intent::KEY_PREFIX)),
+            other => matches!(other, Self::Withdraw { .. }),
+        }
+    }
 }
 
 impl fmt::Display for Action {

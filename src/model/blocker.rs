@@ -48,6 +48,8 @@ pub enum Blocker {
     Unowned { what: String },
     #[error("{what} is being given up by stack {stack}: let that Delete finish, or set Adopt to true")]
     BeingReleased { what: String, stack: String },
+    #[error("waiting for a Delete of stack {stack} to stop draining group {group}")]
+    Drainer { group: String, stack: String },
     #[error("stack {stack} is claiming {what} at the same moment, and only one stack can own it")]
     Contested { what: String, stack: String },
     #[error(

@@ -3,6 +3,7 @@
 pub mod action;
 pub mod blocker;
 pub mod fault;
+pub mod freshness;
 pub mod placement;
 pub mod resources;
 pub mod schedule;

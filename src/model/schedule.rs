@@ -4,11 +4,10 @@ use std::time::{Duration, SystemTime};
 
 use crate::model::spec::OnDrainTimeout;
 
-/// The most that a read may lag a write, plus a tenth of a second. Ownership and the turns that
-/// writers take are safe within this bound.
-pub const STALENESS: Duration = Duration::from_millis(2100);
 /// A call is taken to apply within this time, or never.
 pub const LONGEST_CALL: Duration = Duration::from_secs(10);
+/// A step that can't be undone is not sent later than this after the look at the claims that led to it.
+pub const FENCE: Duration = Duration::from_secs(30);
 /// Lambda stops a chain at about 16 invocations, and CloudFormation's is the first.
 pub const MAX_HOPS: u32 = 14;
 
@@ -72,11 +71,6 @@ impl Schedule {
     /// Whether a wait that began at `since` is over.
     pub fn has_waited(&self, since: SystemTime, wait: Duration, now: SystemTime) -> bool {
         now >= since + self.fit(wait)
-    }
-
-    /// Whether a read at `now` shows all that was written before this invocation began.
-    pub fn is_fresh(&self, now: SystemTime) -> bool {
-        now >= self.invoked + STALENESS
     }
 
     /// The latest that tasks may run, leaving time to terminate and detach, and to stop them first

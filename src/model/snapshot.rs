@@ -4,6 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use crate::model::freshness::Freshness;
 use crate::model::placement::TaskDefinition;
 use crate::model::resources::{Cluster, Environment, Group, Host, OldTask, Provider, Service, Stray, Task};
 use crate::model::stacks::{ChangeSet, Events, Stack, StackResource};
@@ -163,6 +164,7 @@ pub struct Snapshot {
     /// The ARNs of hosts, by the expression that they match.
     pub matching_hosts: BTreeMap<String, BTreeSet<String>>,
     pub stacks: StackReads,
+    pub freshness: Freshness,
 }
 
 /// Looks up all of `names`, or gives those not read yet.
@@ -185,6 +187,16 @@ fn existing<'a, T>(found: Vec<(&'a String, &'a Option<T>)>) -> BTreeMap<&'a str,
 }
 
 impl Snapshot {
+    /// Forgets who claims what, and the state of the groups, so that they are read again.
+    pub fn forget_claims(&mut self) {
+        (self.clusters, self.providers, self.groups, self.has_all_providers) = Default::default();
+    }
+
+    /// Forgets the hosts and their tasks, so that they are read again.
+    pub fn forget_hosts(&mut self) {
+        (self.hosts, self.tasks) = Default::default();
+    }
+
     pub fn environment(&self, arn: &str) -> Result<Option<&Environment>, Need> {
         self.environments.get(arn).map(Option::as_ref).ok_or_else(|| Need::Environment(arn.to_owned()))
     }

@@ -136,8 +136,19 @@ pub enum Premise {
 }
 
 impl Context {
-    /// Met once reads show what was written before this invocation, by a twin delivery too.
-    fn await_fresh_reads(&self, now: SystemTime) -> Gate {
-        wait((!self.schedule.is_fresh(now)).then_some(Blocker::StaleReads))
+    /// Whether reads show what others wrote before this invocation began, and before its last write.
+    /// A duplicate delivery or a cancelled request may have just written, and nothing can confirm that.
+    fn has_fresh_reads(&self, world: &Snapshot, now: SystemTime) -> bool {
+        now >= world.freshness.caught_up_at(self.schedule.invoked)
+    }
+
+    fn await_fresh_reads(&self, world: &Snapshot, now: SystemTime) -> Gate {
+        wait((!self.has_fresh_reads(world, now)).then_some(Blocker::StaleReads))
+    }
+
+    /// Met once reads show every claim that is older than ours. If this invocation wrote ours, the
+    /// read that shows it is the proof: one resource's tags are read as of one moment.
+    fn await_rival_claims(&self, world: &Snapshot, now: SystemTime) -> Gate {
+        if world.freshness.last_write.is_some() { Ok(()) } else { self.await_fresh_reads(world, now) }
     }
 }

@@ -3,11 +3,11 @@
 //! `PutClusterCapacityProviders` replaces the whole list and has no condition, so writers take turns.
 //!
 //! 1. A writer tags the cluster with an intent, flagged as `writing` if it is first in the queue.
-//! 2. It reads again after `STALENESS`. Of two flagged writers, at least one now sees the other,
+//! 2. It reads until its intent shows. Of two flagged writers, at least one now sees the other,
 //!    and the later one lowers its flag.
 //! 3. A flagged writer that sees no other flag puts the list it read, with its own change and those
 //!    of the other intents. So one Put serves a crowd.
-//! 4. It keeps its flag for `STALENESS` after the Put, so the next writer reads the new list.
+//! 4. It keeps its flag after the Put until reads have caught up, so the next writer reads the new list.
 //! 5. Nobody finishes while another flag is up, because that writer may have read before their claim.
 //!
 //! An intent expires, so a writer that dies blocks the rest for one lease. No Put is sent so late
@@ -19,8 +19,9 @@ use std::time::{Duration, SystemTime};
 use crate::model::action::Action;
 use crate::model::blocker::Blocker;
 use crate::model::fault::{Fault, FaultKind};
+use crate::model::freshness::SHORTEST_WAIT;
 use crate::model::resources::{Attachments, Cluster, Provider, ProviderStatus};
-use crate::model::schedule::{LONGEST_CALL, STALENESS};
+use crate::model::schedule::LONGEST_CALL;
 use crate::model::snapshot::Snapshot;
 use crate::model::strategy::{MAX_PROVIDERS, Strategy, is_fargate};
 use crate::plan::edits::require_room;
@@ -30,8 +31,6 @@ use crate::stored::id::{Digest, nickname};
 use crate::stored::intent::{Intent, KEY_PREFIX};
 use crate::stored::tags::as_stored;
 
-const LEASE: Duration = Duration::from_secs(45);
-const RENEW_WITH: Duration = Duration::from_secs(25);
 const CLOCK_SKEW: Duration = Duration::from_secs(2);
 /// After "in use", others get this long to finish before we raise a flag again.
 const PAUSE_WHEN_IN_USE: Duration = Duration::from_secs(5);
@@ -71,8 +70,13 @@ fn is_served(intent: &Intent, cluster: &Cluster) -> bool {
         && !cluster.providers.iter().any(|name| intent.remove.contains(&nickname(name)))
 }
 
-fn last_moment_to_put(intent: &Intent) -> SystemTime {
-    intent.expires - LONGEST_CALL - STALENESS - CLOCK_SKEW
+/// How long an intent lasts. Late reads make every turn longer.
+fn lease(world: &Snapshot) -> Duration {
+    Duration::from_secs(45) + (world.freshness.wait() - SHORTEST_WAIT) * 3
+}
+
+fn last_moment_to_put(intent: &Intent, world: &Snapshot) -> SystemTime {
+    intent.expires - LONGEST_CALL - world.freshness.wait() - CLOCK_SKEW
 }
 
 #[derive(Default)]
@@ -126,9 +130,9 @@ impl Association {
         }
         let Some(own) = own else {
             require_room(&cluster.tagged, 1, now)?;
-            return act([self.announce(wish, cluster, me, now)]);
+            return act([self.announce(wish, cluster, world, me, now)]);
         };
-        if now >= last_moment_to_put(&own) {
+        if now >= last_moment_to_put(&own, world) {
             // Others may already count it as dead, so it is dropped and not renewed.
             return wait([Blocker::OtherWriter { cluster: name() }]);
         }
@@ -138,18 +142,25 @@ impl Association {
         let mut due = self.intent(own.key.clone(), own.since, wish, cluster, &others);
         due.is_writing |= has_turn;
         due.expires = own.expires;
-        if due.value() != own.value() || own.expires < now + RENEW_WITH {
-            due.expires = now + LEASE;
+        if due.value() != own.value() || own.expires < now + lease(world) * 5 / 9 {
+            due.expires = now + lease(world);
             return act([vec![self.tag(&due)]]);
         }
         wait((!has_turn).then(|| Blocker::OtherWriter { cluster: name() }))?;
         settled()?;
         let helped = if self.is_alone { &[][..] } else { &others };
-        act([vec![self.put(wish, helped, cluster, world, last_moment_to_put(&own))?]])
+        act([vec![self.put(wish, helped, cluster, world, last_moment_to_put(&own, world))?]])
     }
 
     /// The first intent. It can go out beside the claims, so that one wait serves both.
-    pub fn announce(&mut self, wish: &Wish, cluster: &Cluster, me: &Context, now: SystemTime) -> Vec<Action> {
+    pub fn announce(
+        &mut self,
+        wish: &Wish,
+        cluster: &Cluster,
+        world: &Snapshot,
+        me: &Context,
+        now: SystemTime,
+    ) -> Vec<Action> {
         let (own, others) = self.intents(cluster, me, now);
         if own.is_some() || wish.is_met(cluster) {
             return Vec::new();
@@ -159,8 +170,10 @@ impl Association {
         self.key = Some(key.clone());
         self.to_remove.insert(key.clone());
         self.is_needed = true;
-        let intent =
-            Intent { expires: now + LEASE, ..self.intent(key, as_stored(now), wish, cluster, &others) };
+        let intent = Intent {
+            expires: now + lease(world),
+            ..self.intent(key, as_stored(now), wish, cluster, &others)
+        };
         vec![self.tag(&intent)]
     }
 

@@ -1,7 +1,8 @@
 //! What one invocation passes to the next, inside CloudFormation's own event.
 
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::stored::memory::Memory;
@@ -16,6 +17,19 @@ pub struct Continuation {
     pub started: SystemTime,
     pub deadline: SystemTime,
     pub memory: Memory,
+    /// The longest that a read has lagged one of the request's writes.
+    pub lag_seen: Duration,
+    pub stage: Stage,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Stage {
+    #[default]
+    Working,
+    /// The request has failed with these remarks, and is answered when its undo ends.
+    Undoing(Vec<String>),
+    /// CloudFormation has had its FAILED, and the undo goes on.
+    Answered,
 }
 
 impl Continuation {
@@ -30,6 +44,8 @@ impl Continuation {
                 started: time("Started")?,
                 deadline: time("Deadline")?,
                 memory: serde_json::from_value(state.clone()).ok()?,
+                lag_seen: Duration::from_millis(state["Lag"].as_u64().unwrap_or_default()),
+                stage: Option::deserialize(&state["Stage"]).ok()?.unwrap_or_default(),
             })
         };
         continuation().map(Some).ok_or(format!("the event's {FIELD} is not of format version {VERSION}"))
@@ -41,6 +57,12 @@ impl Continuation {
         state["Hops"] = self.hops.into();
         state["Started"] = write_time(self.started).into();
         state["Deadline"] = write_time(self.deadline).into();
+        if !self.lag_seen.is_zero() {
+            state["Lag"] = json!(self.lag_seen.as_millis());
+        }
+        if self.stage != Stage::Working {
+            state["Stage"] = json!(self.stage);
+        }
         event[FIELD] = state;
     }
 }

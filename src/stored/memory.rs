@@ -23,6 +23,12 @@ pub struct Memory {
     /// The services that the drain displaces. `None` until they have been looked for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub displaced: Option<Watch>,
+    /// The providers whose groups CloudFormation may go on to delete even if the request fails.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub doomed: BTreeSet<String>,
+    /// The groups that the request has drained, whoever's record they carry.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub touched: BTreeSet<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

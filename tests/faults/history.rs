@@ -51,7 +51,16 @@ struct History {
     tally: Mutex<Tally>,
 }
 
-pub async fn run(seed: u64) -> Report {
+/// How late reads are while the faults fire.
+#[derive(Clone, Copy, Debug)]
+pub enum Lag {
+    /// Each history draws a bound of at most 2 seconds.
+    Drawn,
+    /// This share of reads is up to that many seconds late.
+    Fixed { share: f64, seconds: u64 },
+}
+
+pub async fn run(seed: u64, lag: Lag) -> Report {
     let mut rng = Rng::with_seed(seed);
     let params = Params {
         function_timeout: Duration::from_secs(rng.choice([120, 900, 900]).unwrap()),
@@ -76,7 +85,12 @@ pub async fn run(seed: u64) -> Report {
     sleep(Duration::from_secs(60)).await;
     let found = checks::Found::read(&sim, &teams);
 
-    sim.set_faults(faults(&mut rng));
+    sim.set_faults(match (faults(&mut rng), lag) {
+        (faults, Lag::Drawn) => faults,
+        (faults, Lag::Fixed { share, seconds }) => {
+            Faults { stale_reads: Duration::from_secs(seconds), prompt_reads: 1.0 - share, ..faults }
+        }
+    });
     let stacks: Vec<_> = teams.iter().map(|team| sim.stack(team)).collect();
     let adopters = join_all(stacks.iter().map(|stack| history.live(stack, rng.fork()))).await;
 

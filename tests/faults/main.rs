@@ -16,6 +16,8 @@ mod races;
 use std::ops::Range;
 use std::sync::Mutex;
 
+use history::Lag;
+
 const QUICK_SEEDS: Range<u64> = 0..40;
 
 fn seeds() -> Range<u64> {
@@ -24,6 +26,13 @@ fn seeds() -> Range<u64> {
         |text: &str| text.trim().parse::<u64>().expect("SEEDS is a number, or a range such as 0..100");
     text.split_once("..")
         .map_or_else(|| number(&text)..number(&text) + 1, |(from, to)| number(from)..number(to))
+}
+
+/// `LAG=15` makes every read up to 15 seconds late, and `LAG=60 SHARE=0.1` a tenth of them up to a minute.
+fn lag() -> Lag {
+    let Ok(seconds) = std::env::var("LAG") else { return Lag::Drawn };
+    let share = std::env::var("SHARE").map_or(1.0, |text| text.parse().expect("SHARE is a fraction"));
+    Lag::Fixed { share, seconds: seconds.parse().expect("LAG is a number of seconds") }
 }
 
 fn on_paused_time<T>(work: impl Future<Output = T>) -> T {
@@ -44,7 +53,7 @@ fn histories_under_faults_keep_every_promise() {
         for _ in 0..std::thread::available_parallelism().unwrap().get() {
             scope.spawn(|| {
                 while let Some(seed) = next() {
-                    let report = on_paused_time(history::run(seed));
+                    let report = on_paused_time(history::run(seed, lag()));
                     if std::env::var_os("TRANSCRIPT").is_some() {
                         println!("{}{}", report.story, support::transcript(&report.sim.calls()));
                     }
@@ -72,7 +81,7 @@ fn histories_under_faults_keep_every_promise() {
 
 #[test]
 fn a_seed_replays_exactly() {
-    let transcript = || support::transcript(&on_paused_time(history::run(7)).sim.calls());
+    let transcript = || support::transcript(&on_paused_time(history::run(7, Lag::Drawn)).sim.calls());
     let first = transcript();
     assert!(first.lines().count() > 100);
     assert!(first == transcript(), "two runs of one seed made different calls");

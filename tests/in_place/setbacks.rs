@@ -26,18 +26,18 @@ fn slow_rollouts() -> Simulator {
 #[tokio::test(start_paused = true)]
 async fn a_deployment_that_is_rolled_back_between_two_looks_is_not_started_again() {
     for between_invocations in [false, true] {
-        let moment = |items| match between_invocations {
+        let moment = |items, first_look_after| match between_invocations {
             true => Rule::before("Invoke", roll_back_unseen(items)),
-            false => Rule::before("DescribeServices", roll_back_unseen(items)).nth(3),
+            false => Rule::before("DescribeServices", roll_back_unseen(items)).nth(first_look_after),
         };
         let sim = slow_rollouts();
-        sim.inject(moment(ON_A));
+        sim.inject(moment(ON_A, 3));
         assert_failed_naming(&steering(&sim, "team", to(ON_B)).create().await, &["rolled back"]);
         assert_eq!(sim.count("UpdateService"), 1);
 
         let sim = slow_rollouts();
         let team = steering(&sim, "team", to(ON_B)).created().await;
-        sim.inject(moment(ON_B));
+        sim.inject(moment(ON_B, 4));
         let answer = team.delete().await;
         assert_succeeded(&answer);
         assert_names(&answer.reason, &["could not move", "rolled back"]);

@@ -12,8 +12,9 @@ use crate::cli::observer::Observer;
 use crate::cli::output::Reason;
 use crate::model::action::{Action, count};
 use crate::model::blocker::Blocker;
+use crate::model::freshness::SHORTEST_WAIT;
 use crate::model::resources::HostStatus;
-use crate::model::schedule::{STALENESS, Schedule};
+use crate::model::schedule::Schedule;
 use crate::model::snapshot::{Need, Snapshot};
 use crate::plan::{Gate, Job, Outcome, Step};
 
@@ -68,7 +69,7 @@ impl<'a> DryRun<'a> {
     pub async fn first_wait(&mut self, mut job: Box<dyn Job>) -> Result<Vec<Blocker>, Error> {
         // Far more than a job's passes of writes, and a bound in case they never take effect.
         for _ in 0..100 {
-            self.now += STALENESS;
+            self.now += SHORTEST_WAIT;
             match self.pass(job.as_mut()).await? {
                 Err(Step::Act(stages)) => self.act(job.as_mut(), stages.concat()),
                 Err(Step::Wait(blockers)) if blockers == [Blocker::StaleReads] => {}
@@ -87,7 +88,7 @@ impl<'a> DryRun<'a> {
     ) -> Result<(), Error> {
         let (mut waiting, mut waited) = (Vec::new(), Duration::ZERO);
         loop {
-            let mut stride = STALENESS;
+            let mut stride = SHORTEST_WAIT;
             match self.pass(job).await? {
                 Ok(outcome) => {
                     self.act(job, outcome.last_writes.concat());

@@ -5,7 +5,7 @@ use std::time::SystemTime;
 
 use crate::model::blocker::Blocker;
 use crate::model::resources::{Deployment, HostStatus, Service, Task};
-use crate::model::schedule::STALENESS;
+use crate::model::snapshot::Snapshot;
 use crate::plan::drain::occupancy::Occupancy;
 use crate::plan::services::moves::Swap;
 use crate::plan::services::room::{Demand, Homeless};
@@ -106,11 +106,11 @@ impl Displaced {
 
     /// For when the hosts are empty. A read from before the last task stopped would still count it, so
     /// the services must look whole some time after that.
-    pub fn await_recovery(&mut self, recovering: Vec<Blocker>, now: SystemTime) -> Gate {
+    pub fn await_recovery(&mut self, recovering: Vec<Blocker>, world: &Snapshot, now: SystemTime) -> Gate {
         let Some(watch) = self.watch.as_mut().filter(|watch| !watch.0.is_empty()) else { return Ok(()) };
         let emptied_at = *self.emptied_at.get_or_insert(now);
         wait(recovering)?;
-        wait((now < emptied_at + STALENESS).then_some(Blocker::StaleReads))?;
+        wait((now < emptied_at + world.freshness.wait()).then_some(Blocker::StaleReads))?;
         // Whatever happens to them from here on is not the drain's doing.
         watch.0.clear();
         self.emptied_at = None;

@@ -196,7 +196,7 @@ fn stop_tasks(left: &Remainder, occupancy: &Occupancy, is_over: bool) -> Gate {
 
 /// A task that has just begun to stop can be missing from both of ECS's lists, if one is staler than
 /// the other. So one look never shows that a host is empty: this is met in a pass after the `first`,
-/// and the loop puts the staleness between the two.
+/// and the loop waits for reads to catch up between the two.
 fn look_again(first: &mut Option<SystemTime>, now: SystemTime) -> Gate {
     wait((*first.get_or_insert(now) == now).then_some(Blocker::StaleReads))
 }

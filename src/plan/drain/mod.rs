@@ -58,7 +58,7 @@ pub struct Drain {
     termination: Termination,
     /// How often ECS has refused the detach, because a provider is in use.
     pub refusals: u32,
-    /// Groups that this invocation has worked on, whoever's record they carry.
+    /// Groups that this request has worked on, whoever's record they carry.
     touched: BTreeSet<String>,
     /// By provider, the fates that those groups were given.
     pub last_order: BTreeMap<String, Fate>,
@@ -77,7 +77,7 @@ impl Drain {
             emptying: Emptying::default(),
             termination: Termination::default(),
             refusals: 0,
-            touched: BTreeSet::new(),
+            touched: me.memory.touched.clone(),
             last_order: BTreeMap::new(),
             groups_went_first: None,
             me,
@@ -151,7 +151,7 @@ impl Drain {
             // 5. The hosts take no new task, and have none but daemons.
             self.emptying.empty(&occupancy, self.policy, self.refusals > 0, me, now)?;
             // 6. Every displaced service has its tasks again.
-            self.displaced.await_recovery(recovering, now)?;
+            self.displaced.await_recovery(recovering, world, now)?;
             // 7. The instances are terminated or deregistered, if that is their fate.
             let must_deregister = self.had_to_deregister();
             notes.extend(self.termination.finish(
@@ -259,6 +259,6 @@ impl Drain {
     }
 
     pub fn memory(&self) -> Memory {
-        Memory { displaced: self.displaced.memory(), ..self.rollouts.memory() }
+        Memory { displaced: self.displaced.memory(), touched: self.touched.clone(), ..self.rollouts.memory() }
     }
 }

@@ -1,12 +1,12 @@
 //! Who may claim what. The same rules serve providers, default strategies, settings and services.
 //!
-//! Tags have no conditional write. So each claimant writes a key of its own, waits until reads are
-//! fresh, and looks again: of two that claim at once, at least one sees the other.
+//! Tags have no conditional write. So each claimant writes a key of its own, and reads until that key
+//! shows: of two that claim at once, at least one sees the other.
 
 use std::time::{Duration, SystemTime};
 
 use crate::model::blocker::Blocker;
-use crate::model::schedule::STALENESS;
+use crate::model::snapshot::Snapshot;
 use crate::model::spec::{OnDelete, Previous};
 use crate::plan::edits::Edits;
 use crate::plan::objection::Objection;
@@ -76,14 +76,18 @@ pub struct Tenure {
 
 impl Tenure {
     /// That request can miss our claim in one stale read, and we can miss its last write in another.
-    pub fn await_predecessor(&self, now: SystemTime) -> Gate {
-        wait(self.took_over_at.filter(|time| now < *time + STALENESS * 3).map(|_| Blocker::StaleReads))
+    pub fn await_predecessor(&self, world: &Snapshot, now: SystemTime) -> Gate {
+        wait(
+            self.took_over_at
+                .filter(|time| now < *time + world.freshness.wait() * 3)
+                .map(|_| Blocker::StaleReads),
+        )
     }
 
-    pub fn require_unbroken(&mut self, is_holding: bool, now: SystemTime) -> Gate {
+    pub fn require_unbroken(&mut self, is_holding: bool, world: &Snapshot, now: SystemTime) -> Gate {
         match self.held_since {
-            // A claim that a twin delivery has just written can show in one read, and not in the next.
-            Some(since) if !is_holding && now < since + STALENESS => wait([Blocker::StaleReads]),
+            // A claim that a duplicate delivery has just written can show in one read, and not in the next.
+            Some(since) if !is_holding && now < since + world.freshness.wait() => wait([Blocker::StaleReads]),
             Some(_) if !is_holding => fail(Blocker::Superseded),
             since => {
                 self.held_since = since.or(is_holding.then_some(now));
@@ -249,6 +253,7 @@ impl<'a> Claimant<'a> {
         is_kept: bool,
         tenure: &mut Tenure,
         contests: &mut Contests,
+        world: &Snapshot,
         now: SystemTime,
     ) -> Gate<Ruling> {
         require_latest(std::slice::from_ref(claims), self.me)?;
@@ -258,6 +263,7 @@ impl<'a> Claimant<'a> {
         }
         tenure.require_unbroken(
             own.is_some_and(|claim| claim.is_held() && claim.request == self.me.request),
+            world,
             now,
         )?;
         let ruling = self.ask(claims, maker.map_or(Occupant::Nobody, Occupant::Stack), is_kept);

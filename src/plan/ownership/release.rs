@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::time::{Duration, SystemTime};
 
 use crate::model::blocker::Blocker;
+use crate::model::snapshot::Snapshot;
 use crate::model::spec::{OnDelete, Previous};
 use crate::plan::edits::Edits;
 use crate::plan::ownership::inquiry::{Cause, Trigger};
@@ -30,6 +31,14 @@ pub enum Removal {
 pub struct Described {
     pub generation: Digest,
     pub on_delete: Option<OnDelete>,
+}
+
+/// Where a request finds its claims.
+#[derive(Clone, Copy)]
+pub struct Held<'a> {
+    pub holdings: &'a [Claims<'a>],
+    pub cluster: Digest,
+    pub described: Option<Described>,
 }
 
 /// The generations that a request retires.
@@ -91,10 +100,9 @@ impl Removal {
     /// after a failed Update with rollback turned off, the newer one gets no Delete of its own.
     pub fn begin(
         &self,
-        holdings: &[Claims],
-        cluster: Digest,
-        described: Option<Described>,
+        Held { holdings, cluster, described }: Held,
         cause: Option<&Cause>,
+        world: &Snapshot,
         me: &Context,
         now: SystemTime,
     ) -> Gate<Start> {
@@ -138,7 +146,7 @@ impl Removal {
             }
         }
         act([marks.actions(now)?, reinstated.actions(now)?])?;
-        me.await_fresh_reads(now)?;
+        me.await_fresh_reads(world, now)?;
         let may_still_run = matches!(self, Self::Delete(None)) && described.is_some();
         if may_still_run && !me.schedule.has_waited(me.schedule.started, TIME_TO_CLAIM, now) {
             wait([Blocker::CancelledCreate])?;

@@ -44,7 +44,7 @@ impl Scope {
             .collect();
         let claimed = holdings.iter().filter(|claims| claims.of(me.holder).next().is_some());
         self.claimed.extend(claimed.map(|claims| claims.on.name.clone()));
-        self.is_searched |= me.schedule.is_fresh(now);
+        self.is_searched |= me.has_fresh_reads(world, now);
 
         if let Some(cluster) = cluster {
             let subjects = [Subject::Fargate, Subject::FargateSpot, Subject::Default];

@@ -16,7 +16,7 @@ use crate::plan::ownership::acquire::{
     Claimant, Contests, Ruling, Tenure, is_overruled_by_sibling, left_alone,
 };
 use crate::plan::ownership::inquiry::{Inquiry, Maker};
-use crate::plan::ownership::release::{Described, Removal, Start, new_owner, value_after};
+use crate::plan::ownership::release::{Described, Held, Removal, Start, new_owner, value_after};
 use crate::plan::services::rollouts::{Rollouts, too_slow};
 use crate::plan::services::room::Remaining;
 use crate::plan::{Context, Gate, Job, Outcome, Step, fail};
@@ -167,7 +167,7 @@ impl Job for Steer {
             Maker::Nobody | Maker::ThisDeployment => None,
         };
         let ruling =
-            claimant.ask_alone(&claims, maker, is_kept, &mut self.tenure, &mut self.contests, now)?;
+            claimant.ask_alone(&claims, maker, is_kept, &mut self.tenure, &mut self.contests, world, now)?;
         // The default is taken once for a request, so that a change to it starts no second deployment.
         let own = claims.of_generation(generation.digest).filter(|claim| claim.request == me.request);
         let taken = own.and_then(|claim| way_back(claim.wants.as_ref()?, cluster).ok());
@@ -196,14 +196,15 @@ impl Job for Steer {
         let mut edits = Edits::default();
         edits.put(&claims, &claim);
         edits.apply(now)?;
-        me.await_fresh_reads(now)?;
+        me.await_rival_claims(world, now)?;
         if is_overruled_by_sibling(&claims, me) {
             return done(vec!["another resource of this stack set the service's strategy later".to_owned()]);
         }
         if service.scheduler == Scheduler::Rolling {
             self.rollouts.reach(&[(service, target)], &Remaining::whole(cluster, world), me, now)?;
         }
-        self.tenure.await_predecessor(now)?;
+        me.await_fresh_reads(world, now)?;
+        self.tenure.await_predecessor(world, now)?;
         done(Vec::new())
     }
 
@@ -317,14 +318,9 @@ impl Job for Unsteer {
         let [claims] = &holdings;
         let described =
             Described { generation: generation(&self.me, &cluster_name, name).digest, on_delete: None };
-        let departing = match self.removal.begin(
-            &holdings,
-            Digest::of([cluster.name()]),
-            Some(described),
-            None,
-            &self.me,
-            now,
-        )? {
+        let held =
+            Held { holdings: &holdings, cluster: Digest::of([cluster.name()]), described: Some(described) };
+        let departing = match self.removal.begin(held, None, world, &self.me, now)? {
             Start::Retire(departing) => departing,
             Start::Nothing { note } => {
                 return Ok(Outcome {

@@ -13,7 +13,7 @@ use crate::plan::edits::Edits;
 use crate::plan::objection::Objection;
 use crate::plan::ownership::acquire::{Claimant, Contests, Ruling, Tenure, left_alone};
 use crate::plan::ownership::inquiry::Inquiry;
-use crate::plan::ownership::release::{Described, Removal, Start, new_owner};
+use crate::plan::ownership::release::{Described, Held, Removal, Start, new_owner};
 use crate::plan::{Context, Gate, Job, Outcome, act, fail, wait};
 use crate::stored::claim::{Claim, Claims, Occasion, Subject};
 use crate::stored::id::{Digest, Generation, stack_name};
@@ -165,12 +165,19 @@ impl Job for Tune {
         let is_kept =
             self.is_rollback || self.previous.as_ref().is_some_and(|previous| previous.is(&generation));
         let maker = provider.tagged.declared_by().filter(|stack| *stack != me.stack_id).map(stack_name);
-        let mut claim =
-            match claimant.ask_alone(&claims, maker, is_kept, &mut self.tenure, &mut self.contests, now)? {
-                Ruling::Hold(claim) => claim,
-                Ruling::Yield { owner, .. } => return done(vec![left_alone(&claims, &owner)]),
-                Ruling::Object(objection) => return Err(objection.step(me, now)),
-            };
+        let mut claim = match claimant.ask_alone(
+            &claims,
+            maker,
+            is_kept,
+            &mut self.tenure,
+            &mut self.contests,
+            world,
+            now,
+        )? {
+            Ruling::Hold(claim) => claim,
+            Ruling::Yield { owner, .. } => return done(vec![left_alone(&claims, &owner)]),
+            Ruling::Object(objection) => return Err(objection.step(me, now)),
+        };
         let mut found = self.found(provider, &claims, &claim);
         claim.wants = Some(settings::save(&self.spec.settings));
         claim.found = Some(settings::save(&found));
@@ -185,9 +192,10 @@ impl Job for Tune {
             edits.apply(now)
         };
         save(&claim)?;
-        me.await_fresh_reads(now)?;
+        me.await_rival_claims(world, now)?;
         self.tuning.reach(provider, target)?;
-        self.tenure.await_predecessor(now)?;
+        me.await_fresh_reads(world, now)?;
+        self.tenure.await_predecessor(world, now)?;
 
         // A field that the template dropped is back as it was, and no longer ours.
         found.retain(|field, _| self.spec.settings.contains_key(field));
@@ -240,7 +248,8 @@ impl Job for Untune {
         let holdings = [Claims::read(&provider.tagged, Subject::Settings)];
         let (me, [claims]) = (&self.me, &holdings);
         let described = Described { generation: generation(me, name).digest, on_delete: None };
-        let departing = match self.removal.begin(&holdings, no_cluster(), Some(described), None, me, now)? {
+        let held = Held { holdings: &holdings, cluster: no_cluster(), described: Some(described) };
+        let departing = match self.removal.begin(held, None, world, me, now)? {
             Start::Retire(departing) => departing,
             Start::Nothing { note } => {
                 // Siblings that leave at once each see the other's claim, and keep the mark.

@@ -19,6 +19,8 @@ pub struct Faults {
     pub delay_after: Duration,
     /// Each read sees a resource as it was up to this long ago.
     pub stale_reads: Duration,
+    /// The share of reads that are spared that lag.
+    pub prompt_reads: f64,
     /// Lambda refuses an `Invoke`.
     pub failed_hand_offs: f64,
     /// Lambda delivers an event a second time, up to `duplicate_delay` after the first.

@@ -136,7 +136,7 @@ impl Inquiry {
         match cause::find(trigger, has_waited, &world.stacks, me)? {
             Ok(cause) => {
                 self.root(world, me)?;
-                self.cause = me.schedule.is_fresh(now).then(|| cause.clone());
+                self.cause = me.has_fresh_reads(world, now).then(|| cause.clone());
                 Ok(cause)
             }
             Err(blocker) => Err(self.doubt(blocker, me, now).expect_err("an objection is never met")),

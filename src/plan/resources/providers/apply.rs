@@ -5,7 +5,8 @@ use std::time::SystemTime;
 use crate::model::action::Action;
 use crate::model::blocker::Blocker;
 use crate::model::fault::Fault;
-use crate::model::resources::{Attachments, Cluster};
+use crate::model::resources::{Attachments, Cluster, Group};
+use crate::model::schedule::{FENCE, LONGEST_CALL};
 use crate::model::snapshot::Snapshot;
 use crate::model::spec::{self, ClusterRef, Kind, ProvidersSpec};
 use crate::plan::cluster;
@@ -22,8 +23,9 @@ use crate::plan::provider_list::Association;
 use crate::plan::resources::providers::delete::Retire;
 use crate::plan::resources::providers::foresight::foresee;
 use crate::plan::resources::providers::grant::{Application, Course, Grant};
-use crate::plan::{Context, Gate, Job, Outcome, act, fail};
+use crate::plan::{Context, Gate, Job, Outcome, act, fail, wait};
 use crate::stored::claim::{Claims, Occasion, Subject};
+use crate::stored::drain_record::DrainRecord;
 use crate::stored::id::{Digest, Generation};
 use crate::stored::memory::Memory;
 
@@ -41,6 +43,8 @@ pub struct Attach {
     tenure: Tenure,
     contests: Contests,
     association: Association,
+    /// By when this request's claims were in place.
+    claimed_at: Option<SystemTime>,
 }
 
 impl Attach {
@@ -57,6 +61,7 @@ impl Attach {
             tenure: Tenure::default(),
             contests: Contests::default(),
             association: Association::default(),
+            claimed_at: None,
         }
     }
 
@@ -86,15 +91,50 @@ impl Attach {
             grant.wish.is_retry = true;
         }
         self.association.reach(&grant.wish, cluster, world, &self.me, now)?;
-        self.me.await_fresh_reads(now)?;
+        match self.changes_nothing() && !self.association.has_put {
+            true => self.me.await_rival_claims(world, now)?,
+            false => self.me.await_fresh_reads(world, now)?,
+        }
 
-        restore::put_back(&name, &world.groups_of(&grant.wish.add)?, world)?;
+        let groups = world.groups_of(&grant.wish.add)?;
+        self.await_leaving_owners(&holdings, &groups, world, now)?;
+        restore::put_back(&name, &groups, world)?;
         let mut release = Edits::default();
         for claims in holdings.iter().filter(|claims| claims.subject == Subject::Default) {
             grant.given_up.iter().for_each(|claim| release.release(claims, claim));
         }
         release.apply(now)?;
         Ok(self.outcome(&name, &cluster.tagged.arn, grant.notes))
+    }
+
+    /// Whether this is an Update to the same providers and strategy. No cancelled request of the
+    /// resource can then have just put others.
+    fn changes_nothing(&self) -> bool {
+        let old = self.previous.as_ref().filter(|_| self.given() == self.generation.as_ref());
+        old.is_some_and(|Previous { old, .. }| {
+            old.spec.providers == self.spec.providers && old.spec.strategy == self.spec.strategy
+        })
+    }
+
+    /// Met when no Delete that was draining one of `groups` can still terminate its instances.
+    ///
+    /// That Delete may have read the claims just before ours was written. It ends its drain when it
+    /// next reads them, and then releases its own claim. If it has died, or is slow, the fence bounds how
+    /// long it can act on that old look.
+    fn await_leaving_owners(
+        &mut self,
+        holdings: &[Claims],
+        groups: &[(&str, &Group)],
+        world: &Snapshot,
+        now: SystemTime,
+    ) -> Gate {
+        let fenced_at = *self.claimed_at.get_or_insert(now) + world.freshness.wait() + FENCE + LONGEST_CALL;
+        wait(groups.iter().filter(|_| now < fenced_at).filter_map(|(provider, group)| {
+            let record = DrainRecord::recorded_on(&group.tagged)?;
+            let claims = holdings.iter().find(|claims| claims.provider() == Some(provider))?;
+            let leaving = claims.of(record.holder).find(|claim| !claim.is_held())?;
+            Some(Blocker::Drainer { group: group.name().to_owned(), stack: leaving.stack_name.clone() })
+        }))
     }
 
     /// Met when this generation's claims are in place and nothing objects.
@@ -115,7 +155,11 @@ impl Attach {
         };
         let mut own =
             holdings.iter().filter(lasting).filter_map(|claims| claims.of_generation(generation.digest));
-        self.tenure.require_unbroken(own.any(|claim| claim.is_held() && claim.request == me.request), now)?;
+        self.tenure.require_unbroken(
+            own.any(|claim| claim.is_held() && claim.request == me.request),
+            world,
+            now,
+        )?;
         if self.is_rollback(generation, holdings) {
             self.course = Course::Rollback;
         }
@@ -160,7 +204,7 @@ impl Attach {
             // No claim is written unless the intent that must follow it fits too.
             let intents = usize::from(!grant.wish.is_met(cluster) && !self.association.has_intent());
             require_room(&cluster.tagged, edits.new_keys_on(&cluster.tagged) + intents, now)?;
-            act([edits.actions(now)?, self.association.announce(&grant.wish, cluster, me, now)])?;
+            act([edits.actions(now)?, self.association.announce(&grant.wish, cluster, world, me, now)])?;
         }
         Ok(grant)
     }
@@ -238,7 +282,7 @@ impl Job for Attach {
     }
 
     /// Other claims stay, for the rollback to retire. A failure proves nothing about them, because a
-    /// twin delivery may have succeeded.
+    /// duplicate delivery may have succeeded.
     fn undo(&mut self, world: &Snapshot, now: SystemTime) -> Gate {
         let (ClusterRef::Name(name), false) = (&self.cluster, self.contests.is_empty()) else {
             return Ok(());

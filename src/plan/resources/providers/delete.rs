@@ -14,7 +14,7 @@ use crate::plan::drain::order::{Disposal, Fate};
 use crate::plan::drain::{Cleared, Drain, restore};
 use crate::plan::edits::Edits;
 use crate::plan::ownership::inquiry::{Cause, Inquiry, Operation};
-use crate::plan::ownership::release::{Departing, Described, Removal, Start, heir};
+use crate::plan::ownership::release::{Departing, Described, Held, Removal, Start, heir};
 use crate::plan::ownership::search::Scope;
 use crate::plan::provider_list::{Association, Wish};
 use crate::plan::resources::providers::fate::{self, Circumstances, Fates};
@@ -52,11 +52,11 @@ impl Retire {
             scope: Scope::new(&me),
             inquiry: Inquiry::default(),
             drain: Drain::new(me.clone(), properties.spec.drain, longest_wait),
+            doomed: me.memory.doomed.clone(),
             me,
             removal,
             properties,
             cleared: None,
-            doomed: BTreeSet::new(),
             association: Association::default(),
             notes: Vec::new(),
         }
@@ -78,14 +78,14 @@ impl Retire {
         });
 
         // 2. CloudFormation has said why it sent this request, and what else it is deleting.
-        let cause = self.inquire(&holdings, described, cluster, digest, world, now)?;
+        let held = Held { holdings: &holdings, cluster: digest, described };
+        let cause = self.inquire(held, cluster, world, now)?;
 
         // 3. The claims are marked as leaving.
-        let departing =
-            match self.removal.begin(&holdings, digest, described, cause.as_ref(), &self.me, now)? {
-                Start::Retire(departing) => departing,
-                Start::Nothing { note } => return self.stand_down(note, cluster, world),
-            };
+        let departing = match self.removal.begin(held, cause.as_ref(), world, &self.me, now)? {
+            Start::Retire(departing) => departing,
+            Start::Nothing { note } => return self.stand_down(note, cluster, world),
+        };
 
         let mut closing = Closing::default();
         if let Some((cluster, cause)) = cluster.zip(cause.as_ref()) {
@@ -133,10 +133,8 @@ impl Retire {
     /// `None` if the resource has no claim, so that nothing will be changed whatever the cause.
     fn inquire(
         &mut self,
-        holdings: &[Claims],
-        described: Option<Described>,
+        Held { holdings, cluster: digest, described }: Held,
         cluster: Option<&Cluster>,
-        digest: Digest,
         world: &Snapshot,
         now: SystemTime,
     ) -> Gate<Option<Cause>> {
@@ -149,7 +147,7 @@ impl Retire {
         let cause = self.inquiry.cause(self.removal.trigger(), world, &self.me, now)?;
         if cause.is_rollback() {
             // The claims are about to be marked as undone, and a later look couldn't take that back.
-            self.me.await_fresh_reads(now)?;
+            self.me.await_fresh_reads(world, now)?;
         }
         own.retain(|(claims, claim)| {
             let is_last = self.removal.names(claim, described) && heir(claims, claim).is_none();
@@ -319,7 +317,10 @@ impl Job for Retire {
     }
 
     fn undo(&mut self, world: &Snapshot, now: SystemTime) -> Gate {
-        let Some(ClusterRef::Name(cluster)) = &self.cluster else { return Ok(()) };
+        let may_have_work =
+            |it: &&mut ClusterRef| matches!(it, ClusterRef::Name(_)) || !self.scope.claimed.is_empty();
+        let Some(reference) = self.cluster.as_mut().filter(may_have_work) else { return Ok(()) };
+        let Some(cluster) = &cluster::find_name(reference, world)? else { return Ok(()) };
         self.drain.undo(&self.scope.claimed, cluster, world, now)?;
         restore::shield(cluster, &world.groups_of(&self.doomed)?, self.drain.expects_tasks_back(), world)
     }
@@ -337,6 +338,6 @@ impl Job for Retire {
     }
 
     fn memory(&self) -> Memory {
-        Memory { providers: self.scope.claimed.clone(), ..self.drain.memory() }
+        Memory { providers: self.scope.claimed.clone(), doomed: self.doomed.clone(), ..self.drain.memory() }
     }
 }

@@ -216,6 +216,9 @@ impl World {
 
     /// The moment that a read sees.
     pub(crate) fn read_time(&mut self) -> Duration {
+        if self.chance(self.faults.prompt_reads) {
+            return self.now;
+        }
         let age = self.random_delay(self.faults.stale_reads);
         self.now.saturating_sub(age)
     }

@@ -1,0 +1,94 @@
+//! Checking each read against the request's own writes.
+//!
+//! AWS's reads are eventually consistent, and a later read may be older than an earlier one. So the
+//! loop remembers each value that it has written. A read that shows an earlier value instead is
+//! taken to be late, and the planner never sees it.
+//!
+//! Someone else may really have put the earlier value back, and one read can't tell that from lag.
+//! Time can: the lag ends and their change doesn't. So an earlier value is believed once every read
+//! has shown it for long enough. If our value shows again first, the read was late, and says by how much.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, SystemTime};
+
+use super::facts::{Fact, Reading, Value, set_by};
+use crate::model::action::Action;
+use crate::model::fault::Fault;
+use crate::model::freshness::{Freshness, LONGEST_WAIT};
+use crate::model::snapshot::{Need, Snapshot};
+
+struct Written {
+    value: Value,
+    /// What a late read may show instead. Any other value is from a later writer.
+    earlier: Vec<Value>,
+    at: SystemTime,
+    was_seen: bool,
+    /// When the reads that have shown an earlier value, one after another, began: the first and the last.
+    doubted: Option<(SystemTime, SystemTime)>,
+}
+
+pub struct Evidence {
+    written: BTreeMap<Fact, Written>,
+    /// How long a write that no read has shown yet is waited for.
+    patience: Duration,
+    pub freshness: Freshness,
+}
+
+impl Evidence {
+    pub fn new(lag_seen: Duration, patience: Duration) -> Self {
+        Self { written: BTreeMap::new(), patience, freshness: Freshness { lag_seen, last_write: None } }
+    }
+
+    /// `calls` were planned on `world`, and had all ended by `now`.
+    pub fn record(&mut self, calls: &[(Action, Option<Fault>)], world: &Snapshot, now: SystemTime) {
+        let before = Reading::of(world);
+        for (action, fault) in calls {
+            if !action.is_intent() {
+                self.freshness.last_write = Some(now);
+            }
+            for (fact, value) in set_by(action, world) {
+                let mut earlier = Vec::from_iter(before.value(&fact));
+                if let Some(previous) = self.written.remove(&fact) {
+                    earlier.extend(previous.earlier);
+                    earlier.push(previous.value);
+                }
+                earlier.retain(|it| *it != value);
+                // A call that failed may or may not have applied, and nothing waits for an intent to go.
+                if fault.is_none() && !matches!(action, Action::Withdraw { .. }) {
+                    self.written
+                        .insert(fact, Written { value, earlier, at: now, was_seen: false, doubted: None });
+                }
+            }
+        }
+    }
+
+    /// Whether the read of `need`, which `began` then, shows every write that it should.
+    pub fn accepts(&mut self, need: &Need, world: &Snapshot, began: SystemTime) -> bool {
+        self.written.retain(|_, written| began < written.at + LONGEST_WAIT || written.doubted.is_some());
+        if !self.written.keys().any(|(thing, _)| thing.is_read_by(need)) {
+            return true;
+        }
+        let (reading, wait, mut is_accepted) = (Reading::of(world), self.freshness.wait(), true);
+        self.written.retain(|fact, written| {
+            let Some(shown) = fact.0.is_read_by(need).then(|| reading.value(fact)).flatten() else {
+                return true;
+            };
+            if shown == written.value {
+                if let Some((_, last)) = written.doubted.take() {
+                    let lag = last.duration_since(written.at).unwrap_or_default();
+                    self.freshness.lag_seen = self.freshness.lag_seen.max(lag);
+                }
+                written.was_seen = true;
+                return true;
+            }
+            let first = written.doubted.map_or(began, |(first, _)| first);
+            written.doubted = Some((first, began));
+            let believed_at =
+                if written.was_seen { first + wait } else { written.at + self.patience.max(wait) };
+            let is_late = written.earlier.contains(&shown) && began < believed_at;
+            is_accepted &= !is_late;
+            is_late
+        });
+        is_accepted
+    }
+}

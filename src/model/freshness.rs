@@ -1,0 +1,31 @@
+//! What is known of how far reads lag behind writes.
+
+use std::time::{Duration, SystemTime};
+
+/// A read that is no later than this counts as prompt.
+const PROMPT: Duration = Duration::from_secs(2);
+/// What is waited, while reads have been prompt, for a change that no read can confirm.
+pub const SHORTEST_WAIT: Duration = Duration::from_millis(2100);
+/// The most that this wait grows to.
+pub const LONGEST_WAIT: Duration = Duration::from_secs(65);
+
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Freshness {
+    /// The longest that a read of this request has lagged one of its own writes.
+    pub lag_seen: Duration,
+    /// When this invocation last wrote anything but an intent.
+    pub last_write: Option<SystemTime>,
+}
+
+impl Freshness {
+    /// How long to wait where no evidence can be had. The lag that has been seen is only a sample,
+    /// so the wait is a multiple of it.
+    pub fn wait(&self) -> Duration {
+        if self.lag_seen <= PROMPT { SHORTEST_WAIT } else { LONGEST_WAIT.min(self.lag_seen * 3) }
+    }
+
+    /// When reads show all that anyone wrote before `invoked`, and before our own last write.
+    pub fn caught_up_at(&self, invoked: SystemTime) -> SystemTime {
+        self.last_write.unwrap_or(invoked) + self.wait()
+    }
+}
