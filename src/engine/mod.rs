@@ -7,6 +7,7 @@
 mod evidence;
 mod facts;
 mod faults;
+mod pass;
 
 use std::any::Any;
 use std::panic::AssertUnwindSafe;
@@ -17,6 +18,7 @@ use serde_json::Value;
 
 use self::evidence::Evidence;
 use self::faults::Faults;
+use self::pass::{Interruption, Pass, is_irreversible};
 use crate::aws::{Aws, Executed};
 use crate::clock::Clock;
 use crate::model::action::Action;
@@ -24,8 +26,8 @@ use crate::model::blocker::Blocker;
 use crate::model::fault::Fault;
 use crate::model::freshness::{LONGEST_WAIT, SHORTEST_WAIT};
 use crate::model::schedule::{FENCE, Schedule};
-use crate::model::snapshot::{Need, Snapshot};
-use crate::plan::{Gate, Job, Outcome, Step};
+use crate::model::snapshot::Snapshot;
+use crate::plan::{Job, Outcome, Step};
 use crate::stored::continuation::Continuation;
 
 /// For waits that the answer follows at once, and whose passes take few calls.
@@ -48,22 +50,6 @@ pub enum Ending {
 enum Direction {
     Forward,
     Undo,
-}
-
-/// What the planner decided, and on what.
-struct Pass {
-    step: Gate<Outcome>,
-    world: Snapshot,
-    /// When the claims began to be read.
-    looked_at: SystemTime,
-    /// When the hosts had been read, if this pass read them.
-    had_hosts_at: Option<SystemTime>,
-}
-
-/// Why a pass ended before the planner could decide.
-enum Interruption {
-    Call(Fault),
-    LateRead,
 }
 
 pub struct Engine {
@@ -143,7 +129,7 @@ impl Engine {
             let (clock, now) = (self.clock, self.clock.now());
             let read_until =
                 if now < write_until { read_until.min(write_until + SHORTEST_WAIT) } else { read_until };
-            let Some(pass) = clock.by(read_until, self.fenced_pass(job, direction)).await else {
+            let Some(pass) = clock.by(read_until, self.confirmed_pass(job, direction)).await else {
                 return Ending::Unfinished(blockers);
             };
 
@@ -210,71 +196,15 @@ impl Engine {
         match waiting.first() {
             Some(Blocker::StaleReads) if now < caught_up_at => caught_up_at,
             Some(Blocker::StaleReads) => self.clock.now() + freshness.wait(),
-            Some(Blocker::Settling { .. } | Blocker::NotReady { .. }) => now + QUICK_POLL,
+            Some(Blocker::NotReady { .. }) => now + QUICK_POLL,
             Some(
-                Blocker::OtherWriter { .. }
+                Blocker::Settling { .. }
+                | Blocker::OtherWriter { .. }
                 | Blocker::Terminating { .. }
                 | Blocker::Deregistering { .. }
                 | Blocker::RollingOut { .. },
             ) => now + POLL,
             _ => now + self.schedule.fit(SLOW_POLL * 4) / 4,
-        }
-    }
-
-    /// A pass whose step, if it can't be undone, rests on a recent look.
-    ///
-    /// In a cluster with thousands of services a pass takes minutes. Meanwhile a new host may register
-    /// and get a task, or another stack may adopt the provider. So whatever has grown old is read again,
-    /// and the planner decides again. Many hosts take long to read, so the claims may need a third look.
-    async fn fenced_pass(&mut self, job: &mut dyn Job, direction: Direction) -> Result<Pass, Interruption> {
-        let mut pass = self.pass(job, direction, Snapshot::default()).await?;
-        for may_read_hosts in [true, false] {
-            let stages = match &pass.step {
-                Ok(outcome) => &outcome.last_writes,
-                Err(Step::Act(stages)) => stages,
-                Err(_) => break,
-            };
-            let now = self.clock.now();
-            let has_old_hosts =
-                may_read_hosts && pass.had_hosts_at.is_some_and(|it| now > it + SHORTEST_WAIT);
-            let has_old_claims = now > pass.looked_at + FENCE / 3;
-            if !is_irreversible(stages) || !(has_old_hosts || has_old_claims) {
-                break;
-            }
-            pass.world.forget_claims();
-            if has_old_hosts {
-                pass.world.forget_hosts();
-            }
-            pass = self.pass(job, direction, pass.world).await?;
-        }
-        Ok(pass)
-    }
-
-    /// Reads whatever the planner asks for into `world`, until it decides.
-    async fn pass(
-        &mut self,
-        job: &mut dyn Job,
-        direction: Direction,
-        mut world: Snapshot,
-    ) -> Result<Pass, Interruption> {
-        let (looked_at, mut had_hosts_at) = (self.clock.now(), None);
-        loop {
-            world.freshness = self.evidence.freshness;
-            let step = match direction {
-                Direction::Forward => job.plan(&world, looked_at),
-                Direction::Undo => job.undo(&world, looked_at).map(|()| Outcome::default()),
-            };
-            let Err(Step::Read(need)) = step else {
-                return Ok(Pass { step, world, looked_at, had_hosts_at });
-            };
-            let began = self.clock.now();
-            self.aws.read(need.clone(), &mut world).boxed().await.map_err(Interruption::Call)?;
-            if !self.evidence.accepts(&need, &world, began) {
-                return Err(Interruption::LateRead);
-            }
-            if matches!(need, Need::Hosts { .. }) {
-                had_hosts_at = Some(self.clock.now());
-            }
         }
     }
 
@@ -301,10 +231,6 @@ impl Engine {
         }
         if is_complete { Ok(()) } else { Err(calls.into_iter().filter_map(|(_, fault)| fault).collect()) }
     }
-}
-
-fn is_irreversible(stages: &[Vec<Action>]) -> bool {
-    stages.iter().flatten().any(Action::is_irreversible)
 }
 
 /// Logs what blocks, when that changes.

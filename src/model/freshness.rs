@@ -4,6 +4,9 @@ use std::time::{Duration, SystemTime};
 
 /// A read that is no later than this counts as prompt.
 const PROMPT: Duration = Duration::from_secs(2);
+/// One read can be much later than those around it. So a conclusion that can't be taken back needs this
+/// many looks in a row that agree.
+pub const AGREEING_LOOKS: u32 = 3;
 /// What is waited, while reads have been prompt, for a change that no read can confirm.
 pub const SHORTEST_WAIT: Duration = Duration::from_millis(2100);
 /// The most that this wait grows to.

@@ -187,9 +187,14 @@ fn existing<'a, T>(found: Vec<(&'a String, &'a Option<T>)>) -> BTreeMap<&'a str,
 }
 
 impl Snapshot {
-    /// Forgets who claims what, and the state of the groups, so that they are read again.
+    /// Forgets who claims what, and all else that takes few calls to read again.
     pub fn forget_claims(&mut self) {
         (self.clusters, self.providers, self.groups, self.has_all_providers) = Default::default();
+        self.stacks = StackReads::default();
+        // A request that has listed them may have thousands.
+        if self.service_names.is_none() {
+            self.services.clear();
+        }
     }
 
     /// Forgets the hosts and their tasks, so that they are read again.

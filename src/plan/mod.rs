@@ -4,7 +4,8 @@
 //! ends the pass, so a job's phase is derived from AWS and never stored. What a job remembers
 //! between passes only saves calls or bounds a wait: another invocation can always take over.
 //!
-//! The loop promises that a snapshot shows every write that the job asked for before it.
+//! The loop promises that a snapshot shows the job's own writes. It may ask for a step several times
+//! before it takes it, so planning again on the same facts must give the same step.
 
 mod cluster;
 pub mod drain;
@@ -30,7 +31,7 @@ use crate::stored::id::{Digest, Generation, Holder};
 use crate::stored::memory::Memory;
 
 /// Why a pass stops short of the end.
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub enum Step {
     /// Add this to the snapshot, and ask again.
     Read(Need),
@@ -65,7 +66,7 @@ fn fail<T>(blocker: Blocker) -> Gate<T> {
     Err(Step::Fail(vec![blocker]))
 }
 
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Outcome {
     /// `None` keeps the physical id that the request came with.
     pub generation: Option<Generation>,

@@ -70,6 +70,11 @@ fn is_served(intent: &Intent, cluster: &Cluster) -> bool {
         && !cluster.providers.iter().any(|name| intent.remove.contains(&nickname(name)))
 }
 
+pub fn await_settled(cluster: &Cluster) -> Gate {
+    let is_updating = cluster.attachments == Attachments::Updating;
+    wait(is_updating.then(|| Blocker::Settling { cluster: cluster.name().to_owned() }))
+}
+
 /// How long an intent lasts. Late reads make every turn longer.
 fn lease(world: &Snapshot) -> Duration {
     Duration::from_secs(45) + (world.freshness.wait() - SHORTEST_WAIT) * 3
@@ -111,13 +116,8 @@ impl Association {
         let wish = &self.without_dead_providers(wish, cluster, world)?;
         let (own, others) = self.intents(cluster, me, now);
         let is_other_writing = others.iter().any(|intent| intent.is_writing);
-        let settled = || {
-            wait(
-                (cluster.attachments == Attachments::Updating).then(|| Blocker::Settling { cluster: name() }),
-            )
-        };
         if wish.is_met(cluster) {
-            settled()?;
+            await_settled(cluster)?;
             let is_threatened = is_other_writing || others.iter().any(|intent| wish.is_opposed_by(intent));
             return wait(is_threatened.then(|| Blocker::OtherWriter { cluster: name() }));
         }
@@ -147,7 +147,7 @@ impl Association {
             return act([vec![self.tag(&due)]]);
         }
         wait((!has_turn).then(|| Blocker::OtherWriter { cluster: name() }))?;
-        settled()?;
+        await_settled(cluster)?;
         let helped = if self.is_alone { &[][..] } else { &others };
         act([vec![self.put(wish, helped, cluster, world, last_moment_to_put(&own, world))?]])
     }

@@ -4,6 +4,7 @@
 //! update replaces or removes the resource, and when either is rolled back. So CloudFormation is
 //! asked, and its answers are kept: they don't change while it waits for us, and it allows few reads.
 
+mod agreement;
 mod awaited;
 mod cause;
 mod declarations;
@@ -13,6 +14,7 @@ mod update;
 use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
+use self::agreement::Agreement;
 use self::awaited::Standing;
 pub use self::cause::{Cause, Operation, Trigger};
 use self::judge::{Judge, Resource};
@@ -70,12 +72,12 @@ pub struct Inquiry {
     /// The request is part of an update, whose rollback would no longer show the new template.
     is_in_update: bool,
     /// The root of the request's stack, once read. A stack that is unknown has none.
-    root: Option<Option<String>>,
-    cause: Option<Cause>,
+    root: Option<String>,
+    cause: Option<Agreement<Cause>>,
     /// When a verdict was first asked for.
     judging_since: Option<SystemTime>,
     /// By the ARN of the group or the cluster.
-    verdicts: BTreeMap<String, Verdict>,
+    verdicts: BTreeMap<String, Agreement<Verdict>>,
     /// By the ARN of the service or the group.
     makers: BTreeMap<String, Maker>,
     /// By provider.
@@ -125,18 +127,18 @@ impl Inquiry {
         me: &Context,
         now: SystemTime,
     ) -> Gate<Cause> {
-        if let Some(cause) = &self.cause {
+        // A deletion can begin the moment that an update ends, and a late read then shows the update's
+        // cleanup, which could have sent this request too. So one answer is not enough.
+        if let Some(cause) = self.cause.as_ref().and_then(Agreement::settled) {
             return Ok(cause.clone());
         }
-        // A deletion can begin the moment that an update ends, and a late read then shows the update's
-        // cleanup, which could have sent this request too. So early answers aren't kept.
-        self.verdicts.clear();
         let has_waited =
             self.doubted_since.is_some_and(|it| me.schedule.has_waited(it, TIME_TO_CATCH_UP, now));
         match cause::find(trigger, has_waited, &world.stacks, me)? {
             Ok(cause) => {
                 self.root(world, me)?;
-                self.cause = me.has_fresh_reads(world, now).then(|| cause.clone());
+                let is_fresh = me.has_fresh_reads(world, now);
+                self.cause = Some(Agreement::with(self.cause.as_ref(), cause.clone(), is_fresh, now));
                 Ok(cause)
             }
             Err(blocker) => Err(self.doubt(blocker, me, now).expect_err("an objection is never met")),
@@ -144,10 +146,11 @@ impl Inquiry {
     }
 
     fn root(&mut self, world: &Snapshot, me: &Context) -> Gate<Option<String>> {
+        // A stack that one read doesn't show may only be new.
         if self.root.is_none() {
-            self.root = Some(world.stacks.stack(&me.stack_id)?.map(|stack| stack.root.clone()));
+            self.root = world.stacks.stack(&me.stack_id)?.map(|stack| stack.root.clone());
         }
-        Ok(self.root.clone().flatten())
+        Ok(self.root.clone())
     }
 
     /// `claim` is the resource's claim on the group's provider.
@@ -167,7 +170,7 @@ impl Inquiry {
         let judge = Judge { record, ..self.judge(cause, world, me, now) };
         let resource = Resource::tagged(&group.tagged);
         let has_failed_before = !claim.is_held() && claim.time < me.time;
-        self.remember(&group.tagged, || match has_failed_before {
+        self.remember(&group.tagged, now, || match has_failed_before {
             true => judge.verdict_after_failure(resource),
             false => judge.verdict(resource),
         })
@@ -187,7 +190,7 @@ impl Inquiry {
             return Ok(Verdict::Stays(Keeper::NotDeleted));
         }
         let judge = self.judge(cause, world, me, now);
-        self.remember(&cluster.tagged, || {
+        self.remember(&cluster.tagged, now, || {
             let Some(arn) = environment else { return judge.verdict(Resource::tagged(&cluster.tagged)) };
             let Some(sibling) = world.stacks.declaration(arn)? else { return judge.verdict(None) };
             judge.verdict(judge.find(&sibling.stack_id, arn)?)
@@ -211,11 +214,19 @@ impl Inquiry {
         }
     }
 
-    fn remember(&mut self, thing: &Tagged, decide: impl FnOnce() -> Gate<Verdict>) -> Gate<Verdict> {
-        if !self.verdicts.contains_key(&thing.arn) {
-            self.verdicts.insert(thing.arn.clone(), decide()?);
+    fn remember(
+        &mut self,
+        thing: &Tagged,
+        now: SystemTime,
+        decide: impl FnOnce() -> Gate<Verdict>,
+    ) -> Gate<Verdict> {
+        let earlier = self.verdicts.get(&thing.arn);
+        if let Some(verdict) = earlier.and_then(Agreement::settled) {
+            return Ok(*verdict);
         }
-        Ok(self.verdicts[&thing.arn])
+        let (verdict, has_cause) = (decide()?, self.cause.as_ref().and_then(Agreement::settled).is_some());
+        self.verdicts.insert(thing.arn.clone(), Agreement::with(earlier, verdict, has_cause, now));
+        Ok(verdict)
     }
 
     /// What a rollback of this update would do to the groups of newly attached `providers`, as tag values.

@@ -19,7 +19,7 @@ use crate::plan::ownership::acquire::{
 use crate::plan::ownership::inquiry::Inquiry;
 use crate::plan::ownership::release::Removal;
 use crate::plan::ownership::search::Scope;
-use crate::plan::provider_list::Association;
+use crate::plan::provider_list::{self, Association};
 use crate::plan::resources::providers::delete::Retire;
 use crate::plan::resources::providers::foresight::foresee;
 use crate::plan::resources::providers::grant::{Application, Course, Grant};
@@ -81,6 +81,10 @@ impl Attach {
             return Ok(self.outcome(&name, &cluster.tagged.arn, Vec::new()));
         }
 
+        // Nothing is written until ECS has settled, so the claims needn't be read meanwhile.
+        if self.association.has_put {
+            provider_list::await_settled(cluster)?;
+        }
         let holdings = self.holdings(world, cluster, now)?;
         let mut grant = self.claim(&generation, &holdings, cluster, world, now)?;
         if let Some(failure) = self.failed_attachment(cluster, &grant) {
