@@ -8,10 +8,13 @@ mod support;
 
 mod checks;
 mod design;
+mod fences;
 mod history;
 mod kills;
+mod late_reads;
 mod parsers;
 mod races;
+mod slow_undo;
 
 use std::ops::Range;
 use std::sync::Mutex;

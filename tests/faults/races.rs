@@ -8,7 +8,7 @@ use tokio::time::sleep;
 
 use crate::support;
 
-fn cluster_with(seed: u64, params: Params, providers: &[&str]) -> Simulator {
+pub fn cluster_with(seed: u64, params: Params, providers: &[&str]) -> Simulator {
     let sim = support::simulator_with(seed, params, Switches::default());
     sim.with(|world| {
         world.add_cluster("web");
@@ -21,7 +21,7 @@ fn cluster_with(seed: u64, params: Params, providers: &[&str]) -> Simulator {
 }
 
 /// No stack made these groups, so only `Drain` takes a Delete through every step.
-fn listing(providers: &[&str]) -> Value {
+pub fn listing(providers: &[&str]) -> Value {
     json!({ "Cluster": "web", "CapacityProviders": providers, "OnDelete": "Drain" })
 }
 

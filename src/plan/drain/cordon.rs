@@ -25,7 +25,8 @@ pub fn cordon(occupancy: &Occupancy, seen: &Records, me: &Context, now: SystemTi
     for fleet in occupancy.fleets.iter().filter(|fleet| !fleet.is_empty()) {
         let (group, name) = (fleet.group, || fleet.group.name().to_owned());
         let terminates = occupancy.order.providers[fleet.provider].terminates();
-        let tags = missing_tags(fleet, seen.get(group.name()), terminates, me, now);
+        let due = due_record(fleet, seen.get(group.name()), terminates, me, now);
+        let tags = missing_tags(group, &due);
         let needed = tags.keys().filter(|key| !group.tagged.tags.contains_key(*key)).count();
         if needed > group.tagged.room() {
             return fail(Blocker::NoRoomForTags { on: format!("group {}", group.name()), needed });
@@ -34,17 +35,14 @@ pub fn cordon(occupancy: &Occupancy, seen: &Records, me: &Context, now: SystemTi
         let (main, rest): (Tags, Tags) =
             tags.into_iter().partition(|(key, _)| key == DRAIN_KEY || key == SIZES_KEY);
         details.extend((!rest.is_empty()).then(|| Action::TagGroup { group: name(), tags: rest }));
-        let is_recorded = main.is_empty();
-        record.extend((!is_recorded).then(|| Action::TagGroup { group: name(), tags: main }));
+        record.extend((!main.is_empty()).then(|| Action::TagGroup { group: name(), tags: main }));
 
         let changed = SUSPENDED_IN_A_DRAIN.into_iter().chain(HEALTH_PROCESSES.map(|(process, _)| process));
         let processes: Vec<_> =
             changed.filter(|it| !group.suspended.contains(*it)).map(str::to_owned).collect();
         if !processes.is_empty() {
             // A duplicate delivery may have resumed them, and be about to remove the record.
-            let current = DrainRecord::recorded_on(&group.tagged)
-                .filter(|it| is_recorded && it.request_time >= me.time);
-            confirm.extend(current.map(|found| write_again(group, &found)));
+            confirm.extend(group.tagged.tags.contains_key(DRAIN_KEY).then(|| write_again(group, &due)));
             suspend.push(Action::SetSuspended { group: name(), processes, is_suspended: true });
         }
         let active = fleet.live_hosts().filter(|host| host.status == HostStatus::Active);
@@ -66,16 +64,15 @@ pub fn write_again(group: &Group, record: &DrainRecord) -> Action {
 }
 
 /// What was found is written once, and never overwritten while a drain is unfinished.
-fn missing_tags(
+fn due_record(
     fleet: &Fleet,
     seen: Option<&DrainRecord>,
     terminates: bool,
     me: &Context,
     now: SystemTime,
-) -> Tags {
+) -> DrainRecord {
     let group = fleet.group;
-    let (sizes, recorded) = (Sizes::recorded_on(&group.tagged), DrainRecord::recorded_on(&group.tagged));
-    let mut record = match (recorded.clone(), seen) {
+    let mut record = match (DrainRecord::recorded_on(&group.tagged), seen) {
         (Some(record), _) if record.holder != me.holder || record.request_time >= me.time => record,
         (Some(abandoned), _) => DrainRecord { request_time: me.time, started: now, ..abandoned },
         (None, Some(removed)) => DrainRecord { holder: me.holder, request_time: me.time, ..removed.clone() },
@@ -88,8 +85,12 @@ fn missing_tags(
     {
         record.pool.get_or_insert_with(|| settings.clone());
     }
+    record
+}
 
-    let mut tags = if recorded.as_ref() == Some(&record) { Tags::new() } else { record.tags() };
+fn missing_tags(group: &Group, record: &DrainRecord) -> Tags {
+    let (sizes, recorded) = (Sizes::recorded_on(&group.tagged), DrainRecord::recorded_on(&group.tagged));
+    let mut tags = if recorded.as_ref() == Some(record) { Tags::new() } else { record.tags() };
     if sizes.is_none() || recorded.is_none() && group.sizes != Sizes::ZERO {
         tags.insert(SIZES_KEY.to_owned(), group.sizes.value());
     }

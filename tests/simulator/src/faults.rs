@@ -19,6 +19,8 @@ pub struct Faults {
     pub delay_after: Duration,
     /// Each read sees a resource as it was up to this long ago.
     pub stale_reads: Duration,
+    /// No stale read is newer than this, which must not exceed `stale_reads`.
+    pub least_lag: Duration,
     /// The share of reads that are spared that lag.
     pub prompt_reads: f64,
     /// Lambda refuses an `Invoke`.

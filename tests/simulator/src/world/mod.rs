@@ -219,7 +219,7 @@ impl World {
         if self.chance(self.faults.prompt_reads) {
             return self.now;
         }
-        let age = self.random_delay(self.faults.stale_reads);
+        let age = self.random_delay(self.faults.stale_reads).max(self.faults.least_lag);
         self.now.saturating_sub(age)
     }
 

@@ -1,0 +1,114 @@
+//! One pass: reading until the planner decides, and looking again before a step that is final.
+
+use std::time::SystemTime;
+
+use futures_util::FutureExt;
+
+use super::{Direction, Engine};
+use crate::model::action::Action;
+use crate::model::fault::Fault;
+use crate::model::freshness::{AGREEING_LOOKS, SHORTEST_WAIT};
+use crate::model::snapshot::{Need, Snapshot};
+use crate::plan::{Gate, Job, Outcome, Step};
+
+/// What the planner decided, and on what.
+pub struct Pass {
+    pub step: Gate<Outcome>,
+    pub world: Snapshot,
+    /// When the claims began to be read.
+    pub looked_at: SystemTime,
+    /// When the hosts had been read, if this pass read them.
+    had_hosts_at: Option<SystemTime>,
+}
+
+/// Why a pass ended before the planner could decide.
+pub enum Interruption {
+    Call(Fault),
+    LateRead,
+}
+
+pub fn is_irreversible(stages: &[Vec<Action>]) -> bool {
+    stages.iter().flatten().any(Action::is_irreversible)
+}
+
+/// Whether no later pass could correct `step`, if it rests on a late read. A Put is such a step,
+/// because it drops whatever the list that was read lacks.
+fn is_final(step: &Gate<Outcome>) -> bool {
+    let is_put = |action: &Action| matches!(action, Action::Put { .. });
+    match step {
+        Ok(_) | Err(Step::Fail(_)) => true,
+        Err(Step::Act(stages)) => is_irreversible(stages) || stages.iter().flatten().any(is_put),
+        Err(Step::Wait(_) | Step::Read(_)) => false,
+    }
+}
+
+impl Engine {
+    /// A pass whose step, if it is final, is the last of several looks in a row that all gave a final step
+    /// of the same kind. Each further look reads the claims again, and whatever else is cheap.
+    ///
+    /// In a cluster with thousands of services the first look takes minutes. Meanwhile a new host may
+    /// register and get a task. So before anything is terminated, hosts that have grown old are read
+    /// again too, and that look is not the last, so that the claims are the newest thing known.
+    pub(super) async fn confirmed_pass(
+        &mut self,
+        job: &mut dyn Job,
+        direction: Direction,
+    ) -> Result<Pass, Interruption> {
+        let mut pass = self.pass(job, direction, Snapshot::default()).await?;
+        for _ in 1..AGREEING_LOOKS {
+            let Pass { step, mut world, had_hosts_at, looked_at } = pass;
+            if !is_final(&step) {
+                return Ok(Pass { step, world, had_hosts_at, looked_at });
+            }
+            world.forget_claims();
+            let ends_hosts = matches!(&step, Err(Step::Act(stages)) if is_irreversible(stages));
+            if ends_hosts && had_hosts_at.is_some_and(|time| self.clock.now() > time + SHORTEST_WAIT) {
+                world.forget_hosts();
+            }
+            pass = Pass { had_hosts_at: None, ..self.pass(job, direction, world).await? };
+            if is_final(&pass.step) && !agree(&step, &pass.step) {
+                return Err(Interruption::LateRead);
+            }
+        }
+        Ok(pass)
+    }
+
+    /// Reads whatever the planner asks for into `world`, until it decides.
+    async fn pass(
+        &mut self,
+        job: &mut dyn Job,
+        direction: Direction,
+        mut world: Snapshot,
+    ) -> Result<Pass, Interruption> {
+        let (looked_at, mut had_hosts_at) = (self.clock.now(), None);
+        loop {
+            world.freshness = self.evidence.freshness;
+            let step = match direction {
+                Direction::Forward => job.plan(&world, looked_at),
+                Direction::Undo => job.undo(&world, looked_at).map(|()| Outcome::default()),
+            };
+            let Err(Step::Read(need)) = step else {
+                return Ok(Pass { step, world, looked_at, had_hosts_at });
+            };
+            let began = self.clock.now();
+            self.aws.read(need.clone(), &mut world).boxed().await.map_err(Interruption::Call)?;
+            if !self.evidence.accepts(&need, &world, began) {
+                return Err(Interruption::LateRead);
+            }
+            if matches!(need, Need::Hosts { .. }) {
+                had_hosts_at = Some(self.clock.now());
+            }
+        }
+    }
+}
+
+/// A fleet changes from one look to the next, so steps on it agree even if they name other instances.
+fn agree(earlier: &Gate<Outcome>, later: &Gate<Outcome>) -> bool {
+    match (earlier, later) {
+        (Err(Step::Fail(_)), Err(Step::Fail(_))) => true,
+        (Err(Step::Act(earlier)), Err(Step::Act(later))) if is_irreversible(earlier) => {
+            is_irreversible(later)
+        }
+        _ => earlier == later,
+    }
+}
