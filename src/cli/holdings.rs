@@ -3,14 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, SystemTime};
 
-use serde_json::{Value, json};
-
 use super::preview::{context, schedule};
 use super::survey::Survey;
+use crate::model::command::{Command, Verb};
 use crate::model::snapshot::{Need, Snapshot};
-use crate::model::spec::Kind;
+use crate::model::spec::{Kind, Parsed, ProvidersSpec};
 use crate::model::stacks::Stack;
-use crate::plan::{Change, Job, Premise, job_for};
+use crate::plan::{Job, Premise, job_for};
 use crate::stored::claim::{Claim, Claims, Subject};
 use crate::stored::id::{Digest, Generation, PhysicalId};
 
@@ -93,20 +92,20 @@ impl Holding {
     /// The job of this generation's Delete, were it sent at `now`. `all` has its other generations.
     pub fn delete(&self, all: &[Self], stack_id: &str, premise: Premise, now: SystemTime) -> Box<dyn Job> {
         let generations = all.iter().filter(|other| other.is_same_resource(self));
-        let providers: BTreeSet<_> = generations.flat_map(|holding| &holding.providers).collect();
-        // Without `Cluster` these describe no generation, so the claim's `OnDelete` stays in force.
-        // They still lead to a provider that was detached by hand.
-        let properties = json!({ "CapacityProviders": providers });
-        let change = Change {
-            request_type: "Delete",
-            resource_type: self.generation.kind.resource_type(),
-            physical_id: Some(&PhysicalId::Generation(self.generation.clone()).to_string()),
-            properties: &properties,
-            old_properties: &Value::Null,
+        let providers = generations.flat_map(|holding| &holding.providers).cloned().collect();
+        let id = Some(PhysicalId::Generation(self.generation.clone()));
+        let command = match self.generation.kind {
+            // The names lead to a provider that was detached by hand.
+            Kind::Providers => {
+                let spec = ProvidersSpec { providers, move_services: true, ..ProvidersSpec::default() };
+                Command::Providers(Verb::Delete(Parsed::unknown(spec), id))
+            }
+            Kind::Settings => Command::Settings(Verb::Delete(Parsed::unknown(Default::default()), id)),
+            Kind::Service => Command::Service(Verb::Delete(Parsed::unknown(Default::default()), id)),
         };
         let request = Digest::of(["preview", &self.generation.digest.to_string()]);
         job_for(
-            &change,
+            command,
             context(self.claim.holder, stack_id, premise, request, schedule(now, ASSUMED_TIMEOUT)),
         )
     }

@@ -18,7 +18,7 @@ use crate::custom_resource::{Request, properties};
 use crate::engine::{Engine, panicked};
 use crate::model::blocker::Blocker;
 use crate::model::schedule::Schedule;
-use crate::plan::{Change, Context, Premise, job_for};
+use crate::plan::{Context, Premise, job_for};
 use crate::stored::continuation::{Continuation, Stage};
 use crate::stored::id::{Digest, Holder};
 use crate::stored::tags::{as_stored, write_time};
@@ -104,8 +104,10 @@ impl Handler {
             Ok(_) => {
                 tracing::info!(resource_type = request.resource_type, hop = state.hops, "starting");
                 let work = async {
-                    let job =
-                        job_for(&change(request), context(request, &invocation.request_id, &state, schedule));
+                    let job = job_for(
+                        request.command(),
+                        context(request, &invocation.request_id, &state, schedule),
+                    );
                     let aws = Aws::new(&self.config, self.http.clone(), clock, schedule.call_timeout());
                     let (engine, function_arn) =
                         (Engine::new(aws, clock, schedule, &state), &invocation.function_arn);
@@ -152,15 +154,5 @@ pub fn context(request: &Request, invocation_id: &str, state: &Continuation, sch
         invocation: Digest::of([&request.digest().to_string(), invocation_id, &write_time(schedule.invoked)]),
         schedule,
         memory: state.memory.clone(),
-    }
-}
-
-pub fn change(request: &Request) -> Change<'_> {
-    Change {
-        request_type: &request.request_type,
-        resource_type: &request.resource_type,
-        physical_id: request.physical_id.as_deref(),
-        properties: &request.properties,
-        old_properties: &request.old_properties,
     }
 }

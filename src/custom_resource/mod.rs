@@ -1,6 +1,7 @@
 //! CloudFormation's custom resource protocol: an event comes in, and an answer or a hand-off goes out.
 
 pub mod answer;
+mod command;
 pub mod handler;
 pub mod properties;
 mod reader;

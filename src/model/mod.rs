@@ -2,6 +2,7 @@
 
 pub mod action;
 pub mod blocker;
+pub mod command;
 pub mod fault;
 pub mod freshness;
 pub mod placement;

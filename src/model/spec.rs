@@ -54,7 +54,7 @@ pub enum OnDrainTimeout {
 }
 
 /// `Custom::ClusterCapacityProviders`.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct ProvidersSpec {
     pub providers: BTreeSet<String>,
     /// Empty leaves the cluster's default to others.
@@ -74,14 +74,14 @@ pub struct DrainPolicy {
 }
 
 /// `Custom::CapacityProviderSettings`.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct SettingsSpec {
     pub settings: Settings,
     pub adopt: bool,
 }
 
 /// `Custom::ServiceCapacityProviderStrategy`.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct ServiceSpec {
     /// Empty means the cluster's default.
     pub strategy: Strategy,
@@ -104,6 +104,11 @@ pub struct Parsed<Target, Spec> {
 }
 
 impl<Target, Spec> Parsed<Target, Spec> {
+    /// For a resource that is known only by its claims.
+    pub fn unknown(spec: Spec) -> Self {
+        Self { target: None, spec, problems: vec!["the resource's properties are not known".to_owned()] }
+    }
+
     pub fn is_valid(&self) -> bool {
         self.problems.is_empty()
     }

@@ -20,7 +20,7 @@ use std::collections::BTreeMap;
 use std::time::SystemTime;
 
 pub use ownership::inquiry::is_retained_by_deletion;
-pub use resources::{Change, job_for};
+pub use resources::job_for;
 
 use crate::model::action::Action;
 use crate::model::blocker::Blocker;

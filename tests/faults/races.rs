@@ -181,6 +181,7 @@ async fn a_stack_deletes_after_a_cleanup_gave_up_on_a_busy_group() {
     assert!(stack.update(&template("green")).await.failures().contains("did not finish"));
 
     sim.with(|world| world.stop_task(job));
+    sleep(Duration::from_secs(60)).await;
     stack.delete().await.expect(StackStatus::DeleteComplete);
     assert_eq!(sim.cluster("web").providers, [""; 0]);
     assert!(sim.violations().is_empty(), "{:?}", sim.violations());

@@ -103,7 +103,11 @@ impl<'a> DryRun<'a> {
                 }
                 Err(Step::Wait(blockers)) => {
                     if matches!(blockers.first(), Some(Blocker::Draining { .. })) {
-                        self.read_draining_tasks().await?;
+                        match self.model.has_only_service_tasks() {
+                            // The planner has found room for them all, so which is where doesn't matter.
+                            true => self.model.empty_draining_hosts(),
+                            false => self.read_draining_tasks().await?,
+                        }
                     }
                     stride = (waited / 16).clamp(SHORTEST_STRIDE, LONGEST_STRIDE);
                     (waiting, waited) = (blockers, waited + stride);

@@ -21,6 +21,7 @@ pub struct Model {
     pub deleted_services: BTreeSet<String>,
     pub moved_services: BTreeMap<String, Strategy>,
     pub stopped_tasks: BTreeSet<String>,
+    pub tasks_of_deleted_services: u32,
 }
 
 impl Model {

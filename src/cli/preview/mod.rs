@@ -16,11 +16,11 @@ pub use self::stack::of_stack_delete;
 use super::error::Error;
 use super::observer::Observer;
 use crate::custom_resource::Request;
-use crate::custom_resource::handler;
+use crate::model::command::Command;
 use crate::model::schedule::Schedule;
 use crate::model::snapshot::{Need, Snapshot};
 use crate::model::stacks::Stack;
-use crate::plan::{Change, Context, Premise, job_for};
+use crate::plan::{Context, Premise, job_for};
 use crate::stored::id::{Digest, Holder, PhysicalId};
 
 /// A preview is of the next request, whatever this machine's clock or an old event says.
@@ -53,16 +53,16 @@ pub fn schedule(now: SystemTime, timeout: Duration) -> Schedule {
 
 pub async fn of_request(observer: &mut Observer, request: Request) -> Result<Preview, Error> {
     observer.require_region_of(&request.stack_id)?;
-    let (mut world, change) = (Snapshot::default(), handler::change(&request));
-    let premise = match change.request_type.trim().eq_ignore_ascii_case("Delete") {
+    let mut world = Snapshot::default();
+    let premise = match request.request_type.trim().eq_ignore_ascii_case("Delete") {
         true => observer.ask(&mut world, |world| premise_of_delete(&request.stack_id, world)).await?,
         false => Premise::Deployed,
     };
     let mut run = DryRun::new(observer, world);
-    let forecast = foresee(&mut run, &request, &change, &premise).await?;
+    let forecast = foresee(&mut run, &request, &request.request_type, request.command(), &premise).await?;
     let verdict = forecast.verdict;
 
-    let old_id = change.physical_id.and_then(PhysicalId::parse);
+    let old_id = request.physical_id.as_deref().and_then(PhysicalId::parse);
     let is_replacement = old_id
         .as_ref()
         .and_then(PhysicalId::generation)
@@ -71,9 +71,8 @@ pub async fn of_request(observer: &mut Observer, request: Request) -> Result<Pre
     let mut requests = vec![forecast];
     // An Update only adds. What it removes goes with the Delete that CloudFormation sends next.
     if is_replacement {
-        let cleanup = Change { request_type: "Delete", properties: change.old_properties, ..change };
-        requests
-            .push(Forecast { is_cleanup: true, ..foresee(&mut run, &request, &cleanup, &premise).await? });
+        let cleanup = foresee(&mut run, &request, "Delete", request.cleanup(), &premise).await?;
+        requests.push(Forecast { is_cleanup: true, ..cleanup });
     }
     let mut assumptions = run.assumptions();
     let drains =
@@ -99,13 +98,14 @@ pub fn premise_of_delete(stack_id: &str, world: &Snapshot) -> Result<Premise, Ne
 async fn foresee(
     run: &mut DryRun<'_>,
     request: &Request,
-    change: &Change<'_>,
+    request_type: &str,
+    command: Command,
     premise: &Premise,
 ) -> Result<Forecast, Error> {
     let holder = Holder::new(&request.stack_id, &request.logical_id);
     let schedule = schedule(run.now, request.service_timeout);
     let job =
-        job_for(change, context(holder, &request.stack_id, premise.clone(), request.digest(), schedule));
-    let forecast = Forecast::of(change.request_type, change.resource_type, &request.logical_id);
+        job_for(command, context(holder, &request.stack_id, premise.clone(), request.digest(), schedule));
+    let forecast = Forecast::of(request_type, &request.resource_type, &request.logical_id);
     run.complete(job, request.service_timeout, forecast).await
 }

@@ -7,8 +7,8 @@ use super::change::Change;
 use super::effects::Model;
 use crate::cli::output::abridged;
 use crate::model::resources::{
-    Attachments, Host, HostStatus, Lifecycle, ProviderStatus, ProviderUpdate, Rollout, Scheduler, Task,
-    WarmPool,
+    Attachments, Cluster, Host, HostStatus, Lifecycle, ProviderStatus, ProviderUpdate, Rollout, Scheduler,
+    Service, Task, WarmPool, has_many_tasks,
 };
 use crate::model::snapshot::Snapshot;
 use crate::plan::drain::fleet::TERMINATE;
@@ -26,6 +26,8 @@ impl Model {
     /// For the services that CloudFormation deletes before it sends our Delete.
     pub fn delete_services(&mut self, names: &BTreeSet<String>) {
         self.deleted_services.extend(names.clone());
+        let deleted = names.iter().filter_map(|name| self.world.services.get(name)?.as_ref());
+        self.tasks_of_deleted_services += deleted.map(task_count).sum::<u32>();
         self.world.services.extend(names.iter().map(|name| (name.clone(), None)));
         self.drop_departed_tasks();
     }
@@ -40,6 +42,17 @@ impl Model {
             });
             deleted_services.contains(service) || has_moved_away
         });
+    }
+
+    /// Whether the services' counts explain all of a busy cluster's tasks, and every agent can stop its own.
+    /// Reading the tasks to learn the same would take minutes.
+    pub fn has_only_service_tasks(&self) -> bool {
+        let hosts = self.world.hosts.as_deref().unwrap_or_default();
+        let of_services: u32 = self.world.services.values().flatten().map(task_count).sum();
+        let is_explained = |it: &Cluster| it.task_count == of_services + self.tasks_of_deleted_services;
+        has_many_tasks(hosts)
+            && hosts.iter().all(|host| host.is_connected || host.status != HostStatus::Draining)
+            && self.world.clusters.values().flatten().all(is_explained)
     }
 
     pub fn empty_draining_hosts(&mut self) {
@@ -157,6 +170,10 @@ impl Model {
             hosts.retain(|host| !host.is_connected || !gone.contains(&host.instance_id));
         }
     }
+}
+
+fn task_count(service: &Service) -> u32 {
+    service.counts.running + service.counts.pending
 }
 
 fn end_tasks(
