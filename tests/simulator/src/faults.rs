@@ -2,12 +2,16 @@
 
 use std::time::Duration;
 
+use serde_json::Value;
+
 use crate::World;
 
 /// Random and counted faults. The default has none. Each `f64` is a probability.
 #[derive(Clone, Debug, Default)]
 pub struct Faults {
     pub throttling: f64,
+    /// The share of every rate limit, burst and refill, that the rest of the account uses.
+    pub rate_used_by_others: f64,
     pub server_errors: f64,
     /// The call applies, and then the connection breaks.
     pub lost_replies: f64,
@@ -51,6 +55,7 @@ pub(crate) enum Effect {
 /// An operation is an AWS name such as `DescribeClusters`, [`crate::UPLOAD`], or `*` for every AWS call.
 pub struct Rule {
     operation: String,
+    matches_input: fn(&Value) -> bool,
     skip: u32,
     remaining: Option<u32>,
     pub(crate) effect: Effect,
@@ -58,7 +63,7 @@ pub struct Rule {
 
 impl Rule {
     fn new(operation: &str, effect: Effect) -> Self {
-        Self { operation: operation.into(), skip: 0, remaining: None, effect }
+        Self { operation: operation.into(), matches_input: |_| true, skip: 0, remaining: None, effect }
     }
 
     pub fn deny(operation: &str) -> Self {
@@ -97,6 +102,12 @@ impl Rule {
         Self::new(operation, Effect::Run(Box::new(change))).times(1)
     }
 
+    /// Applies only to calls with such an input, and counts only those.
+    pub fn when(mut self, matches_input: fn(&Value) -> bool) -> Self {
+        self.matches_input = matches_input;
+        self
+    }
+
     pub fn times(mut self, count: u32) -> Self {
         self.remaining = Some(count);
         self
@@ -114,9 +125,9 @@ impl Rule {
     }
 
     /// Counts a call, and says whether the rule applies to it.
-    pub(crate) fn fires_on(&mut self, operation: &str) -> bool {
+    pub(crate) fn fires_on(&mut self, operation: &str, input: &Value) -> bool {
         let matches = self.operation == operation || (self.operation == "*" && operation != crate::UPLOAD);
-        if !matches || self.remaining == Some(0) {
+        if !matches || !(self.matches_input)(input) || self.remaining == Some(0) {
             return false;
         }
         if self.skip > 0 {

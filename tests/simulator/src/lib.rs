@@ -24,6 +24,7 @@ pub use cloudformation::public::*;
 pub use connector::Connector;
 pub use error::ApiError;
 pub use faults::{Faults, Rule};
+pub use lambda::runtime_api::verbatim;
 pub use lambda::{Invocation, InvocationEnd, InvocationRecord};
 pub use log::{Call, CallOutcome, Caller, Permission, Violation, ViolationKind};
 pub use params::{Bucket, Params, Rate};

@@ -36,8 +36,10 @@ pub(crate) struct Buckets(BTreeMap<Bucket, (f64, Duration)>);
 impl Buckets {
     fn take(&mut self, bucket: Bucket, world: &World) -> bool {
         let Some(rate) = world.params.rates.get(&bucket) else { return true };
-        let (tokens, counted_at) = self.0.entry(bucket).or_insert((rate.burst, world.now));
-        *tokens = rate.burst.min(*tokens + (world.now - *counted_at).as_secs_f64() * rate.refill_per_second);
+        let share = 1.0 - world.faults.rate_used_by_others;
+        let (burst, refill) = ((rate.burst * share).max(1.0), rate.refill_per_second * share);
+        let (tokens, counted_at) = self.0.entry(bucket).or_insert((burst, world.now));
+        *tokens = burst.min(*tokens + (world.now - *counted_at).as_secs_f64() * refill);
         *counted_at = world.now;
         let available = *tokens >= 1.0;
         *tokens -= f64::from(available);
@@ -154,7 +156,7 @@ impl State {
             fate.error = Some(server_error(call.protocol));
         }
         for rule in &mut self.rules {
-            if !rule.fires_on(&call.operation) {
+            if !rule.fires_on(&call.operation, &call.input) {
                 continue;
             }
             match &mut rule.effect {

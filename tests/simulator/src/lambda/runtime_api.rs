@@ -5,11 +5,31 @@ use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
 use bytes::Bytes;
+use serde_json::Value;
 use tokio::sync::{mpsc, oneshot};
 
 use crate::{Caller, Invocation, Simulator};
 
 pub(crate) const PREFIX: &str = "/2018-06-01/runtime/";
+
+const VERBATIM: &str = "verbatim JSON:";
+
+/// Stands for JSON that a `Value` can't hold, such as `1e999`. A real process receives `json` as it is.
+pub fn verbatim(json: &str) -> Value {
+    format!("{VERBATIM}{json}").into()
+}
+
+fn payload(value: &Value) -> String {
+    match value {
+        Value::Object(members) => {
+            let member = |(name, value): (&String, _)| format!("{}:{}", Value::from(&**name), payload(value));
+            format!("{{{}}}", members.iter().map(member).collect::<Vec<_>>().join(","))
+        }
+        Value::Array(items) => format!("[{}]", items.iter().map(payload).collect::<Vec<_>>().join(",")),
+        Value::String(text) if text.starts_with(VERBATIM) => text[VERBATIM.len()..].to_owned(),
+        plain => plain.to_string(),
+    }
+}
 
 type Finish = oneshot::Sender<Result<(), String>>;
 
@@ -91,7 +111,7 @@ impl RuntimeApi {
             .header("lambda-runtime-deadline-ms", deadline.as_millis().to_string())
             .header("lambda-runtime-invoked-function-arn", invocation.function_arn)
             .header("lambda-runtime-trace-id", "Root=1-00000000-000000000000000000000000;Sampled=0")
-            .body(invocation.event.to_string())
+            .body(payload(&invocation.event))
             .expect("the headers are valid")
     }
 
