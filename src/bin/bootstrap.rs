@@ -5,10 +5,11 @@ use std::time::SystemTime;
 use aws_config::BehaviorVersion;
 use aws_config::environment::{EnvironmentVariableCredentialsProvider, EnvironmentVariableRegionProvider};
 use cluster_capacity_providers::aws::transport;
+use cluster_capacity_providers::custom_resource::event;
 use cluster_capacity_providers::custom_resource::handler::{Handler, Invocation};
 use cluster_capacity_providers::logging;
 use lambda_runtime::{Error, LambdaEvent, service_fn};
-use serde_json::Value;
+use serde_json::value::RawValue;
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), Error> {
@@ -24,15 +25,18 @@ async fn main() -> Result<(), Error> {
         .await;
     let handler = &Handler::new(config, http);
 
-    // The event stays raw JSON, because one that the runtime can't decode would get no answer.
-    lambda_runtime::run(service_fn(|LambdaEvent::<Value> { payload, context }| async move {
+    // The event is taken as text, because one that the runtime can't decode would get no answer.
+    lambda_runtime::run(service_fn(|LambdaEvent::<Box<RawValue>> { payload, context }| async move {
         let invocation = Invocation {
             now: SystemTime::now(),
             deadline: context.deadline(),
             function_arn: context.invoked_function_arn,
             request_id: context.request_id,
         };
-        handler.handle(payload, invocation).await.map_err(|error| Error::from(error.to_string()))
+        handler
+            .handle(event::decode(&payload), invocation)
+            .await
+            .map_err(|error| Error::from(error.to_string()))
     }))
     .await
 }

@@ -2,6 +2,7 @@
 
 pub mod answer;
 mod command;
+pub mod event;
 pub mod handler;
 pub mod properties;
 mod reader;

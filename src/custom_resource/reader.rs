@@ -6,6 +6,8 @@ use std::str::FromStr;
 use serde_json::Value;
 use strum::VariantNames;
 
+use crate::custom_resource::event::why_unreadable;
+
 /// A whole number, typed or in a string.
 pub fn whole_number(value: &Value) -> Option<u32> {
     let number: f64 = text_of(value)?.parse().ok()?;
@@ -57,12 +59,17 @@ impl<'a> Property<'a> {
 #[derive(Default)]
 pub struct Reader {
     pub problems: Vec<String>,
+    /// The properties as a whole could not be decoded, so nothing is known to be missing.
+    has_no_properties: bool,
 }
 
 impl Reader {
     pub fn reject(&mut self, property: &Property, mend: &str) {
         let path = if property.path.is_empty() { "Properties" } else { &property.path };
-        self.problems.push(format!("{path} is {}: {mend}", quote(property.value)));
+        self.problems.push(match why_unreadable(property.value) {
+            Some(why) => format!("{path} can't be read ({why}): {mend}"),
+            None => format!("{path} is {}: {mend}", quote(property.value)),
+        });
     }
 
     fn read<T>(
@@ -74,7 +81,9 @@ impl Reader {
         if property.is_omitted() {
             return None;
         }
-        let parsed = parse(property.value);
+        let is_readable = why_unreadable(property.value).is_none();
+        self.has_no_properties |= !is_readable && property.path.is_empty();
+        let parsed = is_readable.then_some(property.value).and_then(parse);
         if parsed.is_none() {
             self.reject(property, mend);
         }
@@ -82,7 +91,7 @@ impl Reader {
     }
 
     pub fn require(&mut self, property: &Property, what: &str) {
-        if property.is_omitted() {
+        if property.is_omitted() && !self.has_no_properties {
             self.problems.push(format!("{} is missing or empty: give {what}", property.path));
         }
     }

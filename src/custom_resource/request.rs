@@ -4,6 +4,7 @@ use std::time::{Duration, SystemTime};
 
 use serde_json::Value;
 
+use crate::custom_resource::event::decode;
 use crate::custom_resource::reader::whole_number;
 use crate::custom_resource::response_url::ResponseUrl;
 use crate::stored::id::{Digest, PhysicalId};
@@ -37,7 +38,7 @@ pub struct Request {
 /// CloudFormation's own event, also when an SNS topic is the `ServiceToken`.
 pub fn unwrap_sns(event: Value) -> Value {
     let message = event["Records"][0]["Sns"]["Message"].as_str();
-    message.and_then(|message| serde_json::from_str(message).ok()).unwrap_or(event)
+    message.and_then(|message| serde_json::from_str(message).ok()).map(decode).unwrap_or(event)
 }
 
 impl Request {
