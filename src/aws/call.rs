@@ -7,88 +7,53 @@ use aws_smithy_runtime_api::client::orchestrator::HttpResponse;
 use aws_smithy_runtime_api::client::result::SdkError;
 use aws_smithy_types::error::metadata::ProvideErrorMetadata;
 use backon::{ExponentialBuilder, Retryable};
-use leaky_bucket::RateLimiter;
 use strum::VariantArray;
 
+pub use super::pace::Bucket;
+use super::pace::Pace;
 use crate::model::fault::{Fault, FaultKind};
 
 /// More would add little speed under the rate budget, and each holds a page in memory.
 pub const CALLS_AT_ONCE: usize = 8;
 
-/// Calls that share one of AWS's rate limits.
-#[derive(Debug, Clone, Copy, VariantArray)]
-pub enum Bucket {
-    ClusterWrite,
-    ClusterRead,
-    ProviderWrite,
-    ProviderRead,
-    Tags,
-    HostWrite,
-    HostRead,
-    ServiceWrite,
-    ServiceRead,
-    AutoScaling,
-    Stacks,
-    TaskProtection,
-    Other,
-}
-
-impl Bucket {
-    /// The burst and the refill a second, for a whole account and Region, as the ECS guide gives
-    /// them. Those of the other services are not published, and are assumed.
-    fn limits(self) -> (usize, u32) {
-        match self {
-            Self::ClusterWrite => (20, 1),
-            Self::ProviderWrite => (10, 1),
-            Self::ClusterRead | Self::ProviderRead => (50, 20),
-            Self::Tags => (20, 10),
-            Self::HostWrite => (100, 40),
-            Self::HostRead | Self::ServiceRead => (100, 20),
-            Self::ServiceWrite => (50, 5),
-            Self::TaskProtection => (200, 80),
-            Self::Stacks => (20, 5),
-            Self::AutoScaling | Self::Other => (40, 10),
-        }
-    }
-
-    /// Production shares these limits, so we take half.
-    fn budget(self) -> RateLimiter {
-        let (burst, refill) = self.limits();
-        RateLimiter::builder()
-            .max(burst / 2)
-            .initial(burst / 2)
-            .refill(1)
-            .interval(Duration::from_secs(2) / refill)
-            .build()
-    }
-}
-
 pub struct Caller {
-    budgets: Vec<RateLimiter>,
+    paces: Vec<Pace>,
     timeout: Duration,
 }
 
 impl Caller {
     pub fn new(timeout: Duration) -> Self {
-        let budgets = Bucket::VARIANTS.iter().map(|bucket| bucket.budget()).collect();
-        Self { budgets, timeout }
+        Self { paces: Bucket::VARIANTS.iter().copied().map(Pace::new).collect(), timeout }
     }
 
     /// Waits until the budget allows a call.
     pub async fn admit(&self, bucket: Bucket) {
-        self.budgets[bucket as usize].acquire_one().await;
+        self.paces[bucket as usize].admit().await;
     }
 
-    /// Makes a call that has been admitted.
+    /// Makes a write that has been admitted.
     pub async fn send<T, E: ProvideErrorMetadata + Error + 'static>(
         &self,
         operation: &'static str,
         call: impl Future<Output = Result<T, SdkError<E, HttpResponse>>>,
     ) -> Result<T, Fault> {
+        self.send_in(operation, Bucket::of_write(operation), call).await
+    }
+
+    async fn send_in<T, E: ProvideErrorMetadata + Error + 'static>(
+        &self,
+        operation: &'static str,
+        bucket: Bucket,
+        call: impl Future<Output = Result<T, SdkError<E, HttpResponse>>>,
+    ) -> Result<T, Fault> {
         tracing::debug!(operation, "calling");
         // The SDK's futures are large, and would make every future that awaits one as large.
         match tokio::time::timeout(self.timeout, Box::pin(call)).await {
-            Ok(result) => result.map_err(|error| classify(operation, &error)),
+            Ok(result) => result.map_err(|error| classify(operation, &error)).inspect_err(|fault| {
+                if fault.kind == FaultKind::Throttled {
+                    self.paces[bucket as usize].slow_down();
+                }
+            }),
             Err(_) => {
                 let message = format!("no reply within {:.0?}", self.timeout);
                 Err(Fault { operation, kind: FaultKind::TimedOut, message })
@@ -103,10 +68,10 @@ impl Caller {
         call: impl Future<Output = Result<T, SdkError<E, HttpResponse>>>,
     ) -> Result<T, Fault> {
         self.admit(bucket).await;
-        self.send(operation, call).await
+        self.send_in(operation, bucket, call).await
     }
 
-    /// Retries a read, so that one bad page doesn't cost all the others. One that hangs is reported at
+    /// Retries a read, so that one bad call doesn't cost the whole pass. One that hangs is reported at
     /// once, while there is time to say so.
     pub async fn read<T, E: ProvideErrorMetadata + Error + 'static, Call>(
         &self,
@@ -121,6 +86,11 @@ impl Caller {
             |fault: &Fault| matches!(fault.kind, FaultKind::Throttled | FaultKind::Transient);
         (|| self.once(operation, bucket, call())).retry(backoff()).when(is_worth_retrying).await
     }
+}
+
+/// Whether the same call may succeed later, with nobody having to mend anything.
+pub fn may_pass(fault: &Fault) -> bool {
+    matches!(fault.kind, FaultKind::Throttled | FaultKind::Transient | FaultKind::TimedOut)
 }
 
 pub fn backoff() -> ExponentialBuilder {

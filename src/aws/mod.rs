@@ -7,7 +7,10 @@ mod execute;
 mod hosts;
 mod notes;
 mod observe;
+mod pace;
+mod paging;
 mod stacks;
+mod strays;
 mod tasks;
 pub mod transport;
 
@@ -26,6 +29,7 @@ use serde_json::Value;
 use self::call::{Bucket, Caller};
 pub use self::execute::Executed;
 use self::hosts::HostList;
+use self::strays::Search;
 use self::tasks::TaskCache;
 use crate::clock::Clock;
 use crate::model::fault::Fault;
@@ -40,6 +44,7 @@ pub struct Aws {
     clock: Clock,
     host_list: HostList,
     tasks: TaskCache,
+    search: Option<Search>,
     /// By ARN. A revision never changes.
     task_definitions: BTreeMap<String, Option<TaskDefinition>>,
     /// False while every write so far was refused outright.
@@ -65,6 +70,7 @@ impl Aws {
             clock,
             host_list: HostList::default(),
             tasks: TaskCache::default(),
+            search: None,
             task_definitions: BTreeMap::new(),
             may_have_written: false,
         }

@@ -3,7 +3,7 @@
 use aws_sdk_autoscaling::types::Filter;
 
 use super::call::Bucket;
-use super::observe::pages;
+use super::paging::pages;
 use super::{Aws, convert};
 use crate::model::fault::Fault;
 use crate::model::resources::Group;

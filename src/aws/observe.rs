@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use aws_sdk_ecs::types::{CapacityProviderField, ClusterField, Failure, ServiceField};
-use futures_util::{StreamExt, TryStreamExt, stream};
 
-use super::call::{Bucket, CALLS_AT_ONCE};
+use super::call::{Bucket, may_pass};
+use super::paging::{batches, pages};
 use super::{Aws, convert, convert_services};
 use crate::model::fault::{Fault, FaultKind};
 use crate::model::placement::TaskDefinition;
@@ -19,38 +19,6 @@ const SERVICE_BATCH: usize = 10;
 /// It takes 100 names but pages at 10, and batches can run side by side where pages can't.
 const PROVIDER_BATCH: usize = 10;
 const GROUP_BATCH: usize = 50;
-
-/// Gathers every page of a list.
-pub async fn pages<T, Page>(page: impl Fn(Option<String>) -> Page) -> Result<Vec<T>, Fault>
-where
-    Page: Future<Output = Result<(Vec<T>, Option<String>), Fault>>,
-{
-    let (mut all, mut token) = (Vec::new(), None);
-    loop {
-        let (items, next) = page(token).await?;
-        all.extend(items);
-        token = next.filter(|next| !next.is_empty());
-        if token.is_none() {
-            return Ok(all);
-        }
-    }
-}
-
-/// Reads `names` in batches, side by side.
-pub async fn batches<T, Batch>(
-    names: impl IntoIterator<Item = String>,
-    size: usize,
-    batch: impl Fn(Vec<String>) -> Batch,
-) -> Result<Vec<T>, Fault>
-where
-    Batch: Future<Output = Result<Vec<T>, Fault>>,
-{
-    let mut names = names.into_iter();
-    let chunks = std::iter::from_fn(|| {
-        Some(Vec::from_iter(names.by_ref().take(size))).filter(|chunk| !chunk.is_empty())
-    });
-    stream::iter(Vec::from_iter(chunks)).map(batch).buffered(CALLS_AT_ONCE).try_concat().await
-}
 
 /// A successful reply can still fail some items. Only "missing" says anything about the item.
 pub fn only_missing(operation: &'static str, failures: &[Failure]) -> Result<(), Fault> {
@@ -91,12 +59,15 @@ impl Aws {
                 file(&mut world.providers, names, found, |provider| &provider.tagged.name);
             }
             Need::AllProviders => {
-                // The list only finds what a dead request left behind, which is no reason to fail a Delete.
-                let all = self
-                    .providers(None)
-                    .await
-                    .inspect_err(|fault| tracing::warn!("{fault}"))
-                    .unwrap_or_default();
+                let all = match self.providers(None).await {
+                    // The list only finds what a dead request left behind, so a refusal is no reason
+                    // to fail a Delete. Any other failure ends the pass, and the next asks again.
+                    Err(fault) if !may_pass(&fault) => {
+                        tracing::warn!("a detached provider may keep this resource's claim tag: {fault}");
+                        Vec::new()
+                    }
+                    all => all?,
+                };
                 // In reverse, so that a live provider is filed and not a deleted one of its name.
                 for provider in all.into_iter().rev() {
                     world.providers.entry(provider.tagged.name.clone()).or_insert(Some(provider));
@@ -114,8 +85,7 @@ impl Aws {
                 world.hosts = Some(hosts);
             }
             Need::Tasks { cluster, host_arns } => {
-                let hosts = world.hosts.as_deref().unwrap_or_default();
-                let tasks = self.tasks_on(&cluster, host_arns, hosts).await?;
+                let tasks = self.tasks_on(&cluster, host_arns, world).await?;
                 world.tasks.extend(tasks);
             }
             Need::ServiceNames { cluster } => world.service_names = Some(self.service_names(&cluster).await?),
@@ -125,7 +95,7 @@ impl Aws {
                 file(&mut world.services, names, found, Service::name);
             }
             Need::Elsewhere { cluster, instance_ids } => {
-                world.elsewhere.extend(self.elsewhere(&cluster, instance_ids).await?)
+                self.find_strays(&cluster, instance_ids, world).await?
             }
             Need::UnplacedTasks { cluster } => {
                 world.unplaced_tasks = Some(self.unplaced_tasks(&cluster).await?)

@@ -10,7 +10,7 @@ use aws_sdk_cloudformation::types::{
 use super::Aws;
 use super::call::Bucket;
 use super::convert::text;
-use super::observe::pages;
+use super::paging::pages;
 use crate::model::fault::{Fault, FaultKind};
 use crate::model::snapshot::{StackNeed, StackReads};
 use crate::model::stacks::{ChangeSet, RemovedResource, Stack, StackResource, Status};

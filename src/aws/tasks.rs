@@ -11,11 +11,13 @@ use aws_sdk_ecs::operation::list_tasks::builders::ListTasksFluentBuilder;
 use aws_sdk_ecs::types::{DesiredStatus, LaunchType};
 
 use super::call::Bucket;
-use super::observe::{DESCRIBE_BATCH, PAGE, batches, only_missing, pages};
+use super::observe::{DESCRIBE_BATCH, PAGE, only_missing};
+use super::paging::{batches, pages};
 use super::{Aws, convert};
 use crate::model::fault::Fault;
 use crate::model::freshness::SHORTEST_WAIT;
 use crate::model::resources::{Host, HostStatus, OldTask, Task, has_many_tasks};
+use crate::model::snapshot::Snapshot;
 use crate::stored::id::name_in;
 
 /// A shorter list costs too little to be worth reasoning about.
@@ -58,11 +60,14 @@ impl Aws {
         &mut self,
         cluster: &str,
         host_arns: BTreeSet<String>,
-        all_hosts: &[Host],
+        world: &Snapshot,
     ) -> Result<BTreeMap<String, Vec<Arc<Task>>>, Fault> {
-        // A few hosts of a busy cluster are cheaper to ask one by one.
-        let pages_in_cluster =
-            all_hosts.iter().map(|host| host.task_count as usize).sum::<usize>() / DESCRIBE_BATCH;
+        let all_hosts = world.hosts.as_deref().unwrap_or_default();
+        // A few hosts of a busy cluster are cheaper to ask one by one. The cluster's list would have
+        // its Fargate tasks too, which only the cluster's own count shows.
+        let on_hosts: u32 = all_hosts.iter().map(|host| host.task_count).sum();
+        let in_cluster = world.cluster(cluster).ok().flatten().map_or(0, |it| it.task_count);
+        let pages_in_cluster = on_hosts.max(in_cluster) as usize / DESCRIBE_BATCH;
         let one_by_one = (host_arns.len() <= pages_in_cluster).then_some(&host_arns);
         let is_counted = |host: &Host| host.task_count > 0 && host_arns.contains(&host.arn);
         // In this order, so that a task which starts to stop meanwhile is in one list or both.

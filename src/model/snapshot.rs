@@ -157,6 +157,8 @@ pub struct Snapshot {
     pub service_names: Option<BTreeSet<String>>,
     pub services: BTreeMap<String, Option<Service>>,
     pub elsewhere: BTreeMap<String, Option<Stray>>,
+    /// `elsewhere` comes from an earlier pass's search, so it may lack an instance that has registered since.
+    pub elsewhere_is_remembered: bool,
     pub unplaced_tasks: Option<Vec<Arc<Task>>>,
     /// By the id of their deployment.
     pub old_tasks: BTreeMap<String, Vec<OldTask>>,

@@ -6,7 +6,7 @@ use std::time::SystemTime;
 use crate::model::blocker::Blocker;
 use crate::model::resources::{Host, Scheduler, Service, Task};
 use crate::plan::drain::fleet::Fleet;
-use crate::plan::drain::order::Order;
+use crate::plan::drain::order::{Disposal, Order};
 use crate::plan::services::room::Remaining;
 use crate::plan::{Gate, wait};
 
@@ -31,6 +31,8 @@ pub struct Remainder<'w> {
     pub tasks: usize,
     busy_hosts: usize,
     hosts: usize,
+    /// For each group with unregistered instances that this pass has not looked for in other clusters.
+    unsearched: Vec<Blocker>,
 }
 
 /// Since when each host's agent has been away, by the host's ARN.
@@ -96,7 +98,7 @@ impl<'a> Occupancy<'a> {
         for task in tasks {
             by_host.entry(&task.host_arn).or_default().push(task);
         }
-        let mut left = Remainder::default();
+        let mut left = Remainder { unsearched: self.unsearched(), ..Remainder::default() };
         for host in self.hosts() {
             let mut tasks = by_host.remove(host.arn.as_str()).unwrap_or_default();
             let running = tasks.iter().filter(|task| !task.is_stopping).count();
@@ -110,6 +112,22 @@ impl<'a> Occupancy<'a> {
         left.tasks += unplaced.len();
         left.named.extend(unplaced.into_iter().map(|task| (task, None)));
         Ok(left)
+    }
+
+    /// A remembered search is enough to go on draining, but not to end an instance: it may have
+    /// joined another cluster since, and been given tasks there.
+    fn unsearched(&self) -> Vec<Blocker> {
+        let world = self.remaining.world;
+        let at_risk = self.fleets.iter().filter(|fleet| {
+            let fate = &self.order.providers[fleet.provider];
+            fate.may_end_group() || fate.disposal == Disposal::Terminated { unregistered_too: true }
+        });
+        let unsearched = at_risk.filter(|_| world.elsewhere_is_remembered).filter_map(|fleet| {
+            let instances =
+                fleet.strangers().iter().filter(|it| world.elsewhere.contains_key(&it.id)).count();
+            (instances > 0).then(|| Blocker::Registering { group: fleet.group.name().to_owned(), instances })
+        });
+        unsearched.collect()
     }
 
     /// Only a provider with managed scaling lets a task wait for a host. Finding such tasks means
@@ -143,7 +161,7 @@ impl Remainder<'_> {
         wait(if self.tasks > 0 {
             self.explain(progress).take(NAMED_WHILE_WAITING).collect()
         } else {
-            Vec::new()
+            self.unsearched.clone()
         })
     }
 

@@ -1,0 +1,103 @@
+//! Keeping within AWS's rate limits, which the rest of the account shares.
+
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+
+use leaky_bucket::RateLimiter;
+use strum::VariantArray;
+use tokio::time::Instant;
+
+/// What a call costs, in tokens, while AWS throttles nothing. The limiter's rate can't change, so
+/// calls are slowed by making them cost more.
+const USUAL_COST: usize = 10;
+/// At this cost we take a tenth of AWS's limit.
+const HIGHEST_COST: usize = 50;
+/// Calls that run side by side are throttled together, and count as one warning.
+const ONE_WARNING: Duration = Duration::from_millis(500);
+
+/// Calls that share one of AWS's rate limits.
+#[derive(Debug, Clone, Copy, VariantArray)]
+pub enum Bucket {
+    ClusterWrite,
+    ClusterRead,
+    ProviderWrite,
+    ProviderRead,
+    Tags,
+    HostWrite,
+    HostRead,
+    ServiceWrite,
+    ServiceRead,
+    AutoScaling,
+    Stacks,
+    TaskProtection,
+    Other,
+}
+
+impl Bucket {
+    /// The burst and the refill a second, for a whole account and Region, as the ECS guide gives
+    /// them. Those of the other services are not published, and are assumed.
+    fn limits(self) -> (usize, u32) {
+        match self {
+            Self::ClusterWrite => (20, 1),
+            Self::ProviderWrite => (10, 1),
+            Self::ClusterRead | Self::ProviderRead => (50, 20),
+            Self::Tags => (20, 10),
+            Self::HostWrite => (100, 40),
+            Self::HostRead | Self::ServiceRead => (100, 20),
+            Self::ServiceWrite => (50, 5),
+            Self::TaskProtection => (200, 80),
+            Self::Stacks => (20, 5),
+            Self::AutoScaling | Self::Other => (40, 10),
+        }
+    }
+
+    /// Every write that isn't ECS's is Auto Scaling's.
+    pub fn of_write(operation: &str) -> Self {
+        match operation {
+            "TagResource" | "UntagResource" => Self::Tags,
+            "PutClusterCapacityProviders" => Self::ClusterWrite,
+            "UpdateContainerInstancesState" | "DeregisterContainerInstance" | "StopTask" => Self::HostWrite,
+            "UpdateService" => Self::ServiceWrite,
+            "UpdateCapacityProvider" => Self::ProviderWrite,
+            _ => Self::AutoScaling,
+        }
+    }
+}
+
+/// Our share of one rate limit: half of it, and less after AWS has throttled a call.
+pub struct Pace {
+    tokens: RateLimiter,
+    /// The cost that the last throttling set, and when.
+    slowed: Mutex<Option<(usize, Instant)>>,
+}
+
+impl Pace {
+    pub fn new(bucket: Bucket) -> Self {
+        let (burst, refill) = bucket.limits();
+        let tokens = RateLimiter::builder()
+            .max(burst / 2 * USUAL_COST)
+            .initial(burst / 2 * USUAL_COST)
+            .refill(USUAL_COST)
+            .interval(Duration::from_secs(2) / refill)
+            .build();
+        Self { tokens, slowed: Mutex::default() }
+    }
+
+    pub async fn admit(&self) {
+        let cost = cost(*self.slowed.lock().unwrap_or_else(PoisonError::into_inner));
+        self.tokens.acquire(cost).await;
+    }
+
+    pub fn slow_down(&self) {
+        let mut slowed = self.slowed.lock().unwrap_or_else(PoisonError::into_inner);
+        if slowed.is_none_or(|(_, at)| at.elapsed() >= ONE_WARNING) {
+            *slowed = Some(((cost(*slowed) * 3 / 2).min(HIGHEST_COST), Instant::now()));
+        }
+    }
+}
+
+/// The cost falls by a token a second, so the usual pace is back 40 seconds after the last throttling.
+fn cost(slowed: Option<(usize, Instant)>) -> usize {
+    let raised = slowed.map_or(0, |(cost, at)| cost.saturating_sub(at.elapsed().as_secs() as usize));
+    raised.max(USUAL_COST)
+}
