@@ -9,7 +9,7 @@ use super::observe::{DESCRIBE_BATCH, PAGE};
 use super::paging::{batches, pages};
 use crate::model::fault::{Fault, FaultKind};
 use crate::model::resources::Stray;
-use crate::model::snapshot::Snapshot;
+use crate::model::snapshot::{EarlierSearch, Snapshot};
 use crate::stored::id::name_in;
 
 /// With more instances than this to look for, listing a whole cluster takes fewer calls.
@@ -65,10 +65,13 @@ impl Aws {
     ) -> Result<(), Fault> {
         let now = self.clock.now();
         let mut search = match self.search.take().filter(|it| it.can_answer(home, &instance_ids, now)) {
-            Some(search) => search,
+            Some(search) => {
+                let (began, is_current) = (search.began, search.is_current(now));
+                world.earlier_search = Some(EarlierSearch { began, is_current });
+                search
+            }
             None => self.begin_search(home, instance_ids.clone()).await?,
         };
-        world.elsewhere_is_remembered |= !search.is_current(now);
         let strays = self.finish_search(&mut search).await;
         self.search = Some(search);
         let mut strays = strays?;

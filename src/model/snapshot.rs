@@ -3,6 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use crate::model::freshness::Freshness;
 use crate::model::placement::TaskDefinition;
@@ -141,6 +142,14 @@ impl StackReads {
     }
 }
 
+/// A search of the other clusters. It misses an instance that registered after its cluster was read.
+#[derive(Debug, Clone, Copy)]
+pub struct EarlierSearch {
+    pub began: SystemTime,
+    /// It has only just ended, so a new one would be hardly any fresher.
+    pub is_current: bool,
+}
+
 /// A snapshot is of one cluster. In each map, `None` says that AWS has no such thing.
 #[derive(Debug, Clone, Default)]
 pub struct Snapshot {
@@ -157,8 +166,8 @@ pub struct Snapshot {
     pub service_names: Option<BTreeSet<String>>,
     pub services: BTreeMap<String, Option<Service>>,
     pub elsewhere: BTreeMap<String, Option<Stray>>,
-    /// `elsewhere` comes from an earlier pass's search, so it may lack an instance that has registered since.
-    pub elsewhere_is_remembered: bool,
+    /// Set if `elsewhere` comes from a search that an earlier pass began.
+    pub earlier_search: Option<EarlierSearch>,
     pub unplaced_tasks: Option<Vec<Arc<Task>>>,
     /// By the id of their deployment.
     pub old_tasks: BTreeMap<String, Vec<OldTask>>,

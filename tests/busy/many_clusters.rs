@@ -96,11 +96,22 @@ async fn a_search_that_an_outage_cuts_short_goes_on_from_where_it_was() {
 }
 
 #[tokio::test(start_paused = true)]
-#[ignore = "makes 15,000 calls"]
 async fn a_delete_succeeds_although_five_thousand_clusters_all_have_hosts() {
     let site = among(5000, 5000, Setup::new()).await;
     let answer = site.delete().await;
     println!("{:?}; {} calls", answer.took, site.sim.calls().len());
     assert_succeeded(&answer);
     site.assert_drained();
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_host_that_joins_a_cluster_which_a_long_search_has_already_passed_is_found() {
+    let site = among(2500, 2500, Setup::new()).await;
+    let sent = site.sim.send(site.delete_request());
+    sleep(minutes(2)).await;
+    let is_search =
+        |call: &Call| call.operation == "ListContainerInstances" && call.input["filter"].is_string();
+    let passed = site.sim.calls_where(is_search)[0].input["cluster"].as_str().unwrap().to_owned();
+    work_in(&passed, &site);
+    assert_stray_was_spared(&sent.answer().await, &site, &passed);
 }

@@ -1,7 +1,7 @@
 //! What still runs on the fleets that are being drained, or waits for them.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use crate::model::blocker::Blocker;
 use crate::model::resources::{Host, Scheduler, Service, Task};
@@ -9,9 +9,12 @@ use crate::plan::drain::fleet::Fleet;
 use crate::plan::drain::order::{Disposal, Order};
 use crate::plan::services::room::Remaining;
 use crate::plan::{Gate, wait};
+use crate::stored::drain_record::DrainRecord;
 
 /// Nobody reads more than this of a progress report.
 const NAMED_WHILE_WAITING: usize = 1000;
+/// For this long after a drain starts, an instance that was just launched may yet register somewhere.
+const TIME_TO_REGISTER: Duration = Duration::from_secs(180);
 
 pub struct Occupancy<'a> {
     pub fleets: &'a [Fleet<'a>],
@@ -118,11 +121,16 @@ impl<'a> Occupancy<'a> {
     /// joined another cluster since, and been given tasks there.
     fn unsearched(&self) -> Vec<Blocker> {
         let world = self.remaining.world;
+        let Some(search) = world.earlier_search else { return Vec::new() };
+        let is_too_old = |fleet: &&Fleet| {
+            let record = DrainRecord::recorded_on(&fleet.group.tagged);
+            !search.is_current || record.is_none_or(|it| search.began < it.started + TIME_TO_REGISTER)
+        };
         let at_risk = self.fleets.iter().filter(|fleet| {
             let fate = &self.order.providers[fleet.provider];
             fate.may_end_group() || fate.disposal == Disposal::Terminated { unregistered_too: true }
         });
-        let unsearched = at_risk.filter(|_| world.elsewhere_is_remembered).filter_map(|fleet| {
+        let unsearched = at_risk.filter(is_too_old).filter_map(|fleet| {
             let instances =
                 fleet.strangers().iter().filter(|it| world.elsewhere.contains_key(&it.id)).count();
             (instances > 0).then(|| Blocker::Registering { group: fleet.group.name().to_owned(), instances })
