@@ -43,3 +43,13 @@ async fn the_pace_recovers_when_the_throttling_ends() {
     assert_eq!(undo.len(), 200);
     assert!(undo[199].at - undo[0].at < seconds(8));
 }
+
+#[tokio::test(start_paused = true)]
+async fn five_thousand_hosts_go_back_in_service_when_the_drain_times_out() {
+    let site = crowded(5000, Setup::new().with("DrainTimeout", 180)).await;
+    site.run(job());
+    let answer = site.delete().await;
+    println!("answered in {:?}", answer.took);
+    assert_failed(&answer, &["report"]);
+    site.assert_fleet_as_found();
+}
