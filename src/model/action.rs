@@ -97,17 +97,18 @@ pub enum Action {
 }
 
 impl Action {
-    /// Whether it ends an instance, a registration or a task.
-    pub fn is_irreversible(&self) -> bool {
+    pub fn ends_instances(&self) -> bool {
         match self {
             Self::Terminate { .. }
-            | Self::Deregister { .. }
-            | Self::StopTask { .. }
             | Self::DeleteWarmPool { .. }
             | Self::SetProtected { is_protected: false, .. } => true,
             Self::Resize { sizes, .. } => *sizes == Sizes::ZERO,
             _ => false,
         }
+    }
+
+    pub fn is_irreversible(&self) -> bool {
+        self.ends_instances() || matches!(self, Self::Deregister { .. } | Self::StopTask { .. })
     }
 
     /// Whether it only changes a writer's place in the queue for the provider list.

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use serde_json::json;
 use simulator::*;
 use tokio::time::sleep;
 
@@ -64,4 +65,32 @@ async fn a_host_that_registers_during_a_long_pass_keeps_its_task() {
         assert!(sim.violations().is_empty(), "after {seconds} s: {:?}", sim.violations());
         assert_eq!(support::leftover_tags(&sim), []);
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_delete_terminates_nothing_once_a_duplicate_delivery_has_failed_the_stack() {
+    let sim = support::simulator();
+    sim.with(|world| world.add_cluster("web"));
+    let template = Template::new()
+        .group("Group", GroupSpec::new("blue", "web", 2))
+        .provider("Provider", ProviderSpec::new("blue", "blue"))
+        .custom("Providers", support::PROVIDERS, json!({ "Cluster": "web", "CapacityProviders": ["blue"] }));
+    let stack = sim.stack("web");
+    stack.create(&template).await.expect(StackStatus::CreateComplete);
+    sleep(Duration::from_secs(120)).await;
+    sim.with(|world| {
+        world.run_task(TaskSpec::new("web", "job").on("blue").runs_for(Duration::from_secs(300)))
+    });
+
+    let duplicate = async {
+        sleep(Duration::from_secs(60)).await;
+        // Only a new invocation reads the template.
+        sim.inject(Rule::fail("GetTemplate", 400, "ValidationError", "no").times(12));
+        sim.requests().last().unwrap().deliver();
+    };
+    tokio::join!(stack.delete(), duplicate).0.expect(StackStatus::DeleteFailed);
+    sim.heal();
+    sim.idle().await;
+    sim.assert_no_violations();
+    assert_eq!(Vec::from_iter(sim.instances_of("blue").iter().map(|host| host.status)), [Status::Active; 2]);
 }

@@ -31,7 +31,7 @@ use crate::plan::services::outlasting::Outlasting;
 use crate::plan::services::rollouts::Rollouts;
 use crate::plan::services::room::Remaining;
 use crate::plan::services::vetoes::{Patience, Reviewer};
-use crate::plan::{Context, Gate, act, wait};
+use crate::plan::{Context, Gate, Step, act, wait};
 use crate::stored::drain_record::DrainRecord;
 use crate::stored::memory::Memory;
 
@@ -154,14 +154,12 @@ impl Drain {
             self.displaced.await_recovery(recovering, world, now)?;
             // 7. The instances are terminated or deregistered, if that is their fate.
             let must_deregister = self.had_to_deregister();
-            notes.extend(self.termination.finish(
-                cluster.name(),
-                &fleets,
-                order,
-                must_deregister,
-                me,
-                now,
-            )?);
+            let step = self.termination.finish(cluster.name(), &fleets, order, must_deregister, me, now);
+            if matches!(&step, Err(Step::Act(stages)) if stages.iter().flatten().any(Action::ends_instances))
+            {
+                inquiry.require_current(world, me, now)?;
+            }
+            notes.extend(step?);
         }
         let mut unused_fargate = order.fargate.clone();
         unused_fargate.retain(|provider| !occupancy.services.values().any(|service| service.uses(provider)));

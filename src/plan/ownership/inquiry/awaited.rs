@@ -55,3 +55,15 @@ pub fn standing(is_create: bool, stacks: &StackReads, me: &Context) -> Gate<Stan
     let root = stacks.stack(&stack.root)?;
     Ok(Standing::Awaited { is_in_update: root.is_some_and(|root| root.status == Status::UpdateInProgress) })
 }
+
+/// Objects if CloudFormation has given up on this Delete. Its stack may be busy with other resources
+/// for a long time after that.
+pub fn failed_delete(stacks: &StackReads, me: &Context) -> Gate<Option<Blocker>> {
+    let resource = stacks.resource(&me.stack_id, &me.logical_id)?;
+    let failed =
+        resource.filter(|it| it.status == Status::DeleteFailed && it.time >= me.time + CLEARLY_LATER);
+    Ok(failed.map(|it| Blocker::NotAwaited {
+        what: format!("resource {}", me.logical_id),
+        status: it.status.to_string(),
+    }))
+}

@@ -2,7 +2,7 @@
 //!
 //! A request says nothing of its cause. The same Delete is sent when a stack is deleted, when an
 //! update replaces or removes the resource, and when either is rolled back. So CloudFormation is
-//! asked, and its answers are kept: they don't change while it waits for us, and it allows few reads.
+//! asked, and its answers are kept until instances are about to be terminated, because it allows few reads.
 
 mod agreement;
 mod awaited;
@@ -20,7 +20,7 @@ pub use self::cause::{Cause, Operation, Trigger};
 use self::judge::{Judge, Resource};
 use crate::model::blocker::Blocker;
 use crate::model::resources::{Cluster, Group, Service};
-use crate::model::snapshot::{Need, Snapshot};
+use crate::model::snapshot::{Need, Snapshot, StackNeed};
 use crate::model::stacks::{Stack, StackResource, Status};
 use crate::model::verdict::{Keeper, Verdict};
 use crate::plan::objection::{Objection, raise};
@@ -143,6 +143,24 @@ impl Inquiry {
             }
             Err(blocker) => Err(self.doubt(blocker, me, now).expect_err("an objection is never met")),
         }
+    }
+
+    /// Met when the cause and the verdicts were learned in this very pass. A drain can take an hour, and
+    /// meanwhile the deletion may have failed, for example because a duplicate delivery answered FAILED.
+    pub fn require_current(&mut self, world: &Snapshot, me: &Context, now: SystemTime) -> Gate {
+        if me.premise != Premise::Sent {
+            return Ok(());
+        }
+        if self.cause.as_ref().is_some_and(|cause| !cause.was_given_in(now)) {
+            (self.cause, self.verdicts, self.doubted_since, self.judging_since) = Default::default();
+            // The planner starts again from its first gate once this has been read.
+            return Err(Need::Stack(StackNeed::Description(me.stack_id.clone())).into());
+        }
+        let is_deleting = world.stacks.stack(&me.stack_id)?.is_some_and(|it| it.status.is_tearing_down());
+        if is_deleting && let Some(blocker) = awaited::failed_delete(&world.stacks, me)? {
+            return fail(blocker);
+        }
+        Ok(())
     }
 
     fn root(&mut self, world: &Snapshot, me: &Context) -> Gate<Option<String>> {
