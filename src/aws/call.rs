@@ -35,14 +35,6 @@ impl Caller {
     pub async fn send<T, E: ProvideErrorMetadata + Error + 'static>(
         &self,
         operation: &'static str,
-        call: impl Future<Output = Result<T, SdkError<E, HttpResponse>>>,
-    ) -> Result<T, Fault> {
-        self.send_in(operation, Bucket::of_write(operation), call).await
-    }
-
-    async fn send_in<T, E: ProvideErrorMetadata + Error + 'static>(
-        &self,
-        operation: &'static str,
         bucket: Bucket,
         call: impl Future<Output = Result<T, SdkError<E, HttpResponse>>>,
     ) -> Result<T, Fault> {
@@ -68,7 +60,7 @@ impl Caller {
         call: impl Future<Output = Result<T, SdkError<E, HttpResponse>>>,
     ) -> Result<T, Fault> {
         self.admit(bucket).await;
-        self.send_in(operation, bucket, call).await
+        self.send(operation, bucket, call).await
     }
 
     /// Retries a read, so that one bad call doesn't cost the whole pass. One that hangs is reported at

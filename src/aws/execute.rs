@@ -148,7 +148,10 @@ impl Aws {
         // Each request has a type of its own, and they share no trait.
         macro_rules! call {
             ($operation:literal, $request:expr) => {
-                self.caller.send($operation, $request.send()).map(|reply| reply.map(drop)).boxed()
+                self.caller
+                    .send($operation, bucket(action), $request.send())
+                    .map(|reply| reply.map(drop))
+                    .boxed()
             };
         }
         match action {
@@ -181,9 +184,11 @@ impl Aws {
                     ContainerInstanceStatus::Active
                 };
                 let request = ecs.update_container_instances_state().cluster(cluster).status(status);
-                let call = self
-                    .caller
-                    .send(operation, request.set_container_instances(Some(host_arns.clone())).send());
+                let call = self.caller.send(
+                    operation,
+                    bucket(action),
+                    request.set_container_instances(Some(host_arns.clone())).send(),
+                );
                 call.map(move |reply| only_missing(operation, reply?.failures())).boxed()
             }
             Action::Deregister { cluster, host_arn } => {

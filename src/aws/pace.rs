@@ -50,18 +50,6 @@ impl Bucket {
             Self::AutoScaling | Self::Other => (40, 10),
         }
     }
-
-    /// Every write that isn't ECS's is Auto Scaling's.
-    pub fn of_write(operation: &str) -> Self {
-        match operation {
-            "TagResource" | "UntagResource" => Self::Tags,
-            "PutClusterCapacityProviders" => Self::ClusterWrite,
-            "UpdateContainerInstancesState" | "DeregisterContainerInstance" | "StopTask" => Self::HostWrite,
-            "UpdateService" => Self::ServiceWrite,
-            "UpdateCapacityProvider" => Self::ProviderWrite,
-            _ => Self::AutoScaling,
-        }
-    }
 }
 
 /// Our share of one rate limit: half of it, and less after AWS has throttled a call.

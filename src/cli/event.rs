@@ -1,12 +1,15 @@
 //! Reading a request from a file.
 
+use std::collections::BTreeMap;
 use std::io::Read;
 use std::path::Path;
 
-use serde_json::{Map, Value};
+use serde::de::IgnoredAny;
+use serde_json::Value;
 
 use super::error::Error;
 use crate::custom_resource::Request;
+use crate::custom_resource::event::decode;
 use crate::custom_resource::request::unwrap_sns;
 
 /// `-` is standard input.
@@ -27,9 +30,10 @@ fn read_stdin() -> std::io::Result<Vec<u8>> {
 fn parse(bytes: &[u8]) -> Result<Request, String> {
     // This follows a byte order mark, as Notepad and PowerShell write one.
     let (text, ..) = encoding_rs::UTF_8.decode(bytes);
-    let event: Map<String, Value> =
-        serde_json::from_str(&text).map_err(|error| format!("not a JSON object: {error}"))?;
-    let Value::Object(mut event) = unwrap_sns(event.into()) else {
+    let not_an_object = |error| format!("not a JSON object: {error}");
+    serde_json::from_str::<BTreeMap<String, IgnoredAny>>(&text).map_err(not_an_object)?;
+    let event = decode(serde_json::from_str(&text).map_err(not_an_object)?);
+    let Value::Object(mut event) = unwrap_sns(event) else {
         return Err("the SNS message is not a JSON object".to_owned());
     };
     // A preview answers nobody, and a saved event's URL has expired or been cut out.

@@ -8,7 +8,7 @@ use crate::setup::*;
 
 #[tokio::test(start_paused = true)]
 async fn a_create_cancelled_at_any_moment_is_cleaned_up_by_a_delete_with_an_invented_id() {
-    for tenths in (0..130).step_by(5) {
+    for tenths in (0..).step_by(5) {
         println!("cancelled after {tenths} tenths of a second");
         let sim = cluster();
         let (stack, template) = (sim.stack("team"), template(&["a"], defaulting_to("a")));
@@ -19,6 +19,9 @@ async fn a_create_cancelled_at_any_moment_is_cleaned_up_by_a_delete_with_an_inve
             tokio::time::sleep(Duration::from_millis(100 * tenths)).await;
             stack.cancel();
         });
+        if outcome.status == StackStatus::CreateComplete {
+            return assert!(tenths > 100, "ECS takes 10 seconds to settle");
+        }
         outcome.expect(StackStatus::RollbackComplete);
         sim.idle().await;
         assert_attached(&sim, &[]);
@@ -29,7 +32,7 @@ async fn a_create_cancelled_at_any_moment_is_cleaned_up_by_a_delete_with_an_inve
 
 #[tokio::test(start_paused = true)]
 async fn an_update_cancelled_at_any_moment_is_rolled_back() {
-    for seconds in 1..14 {
+    for seconds in 1.. {
         println!("cancelled after {seconds} s");
         let sim = cluster();
         let stack = deployed(&sim, &template(&["a", "b"], defaulting_to("a"))).await;
@@ -38,6 +41,9 @@ async fn an_update_cancelled_at_any_moment_is_rolled_back() {
             pass(seconds).await;
             stack.cancel();
         });
+        if outcome.status == StackStatus::UpdateComplete {
+            return assert!(seconds > 10, "ECS takes 10 seconds to settle");
+        }
         outcome.expect(StackStatus::UpdateRollbackComplete);
         sim.idle().await;
         assert_attached(&sim, &["a"]);

@@ -104,6 +104,8 @@ async fn seeds_with_a_loss(faults: Faults) -> usize {
     let mut count = 0;
     for seed in 0..10 {
         let (sim, mut all) = teams(seed, STACKS, params.clone(), faults.clone()).await;
+        // Only a Put that lands well after its read can undo a change whose stack has had its answer.
+        sim.inject(Rule::delay("PutClusterCapacityProviders", Duration::from_secs(8)).after(1).times(19));
         join_all(all.iter_mut().map(Resource::create)).await;
         let is_loss = |violation: &Violation| violation.kind == ViolationKind::LostAfterSuccess;
         count += usize::from(sim.violations().iter().any(is_loss));

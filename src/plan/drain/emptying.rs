@@ -10,15 +10,13 @@ use crate::model::spec::{DrainPolicy, OnDrainTimeout};
 use crate::plan::drain::cordon::{Records, cordon};
 use crate::plan::drain::displaced::demands_of;
 use crate::plan::drain::fleet::Fleet;
-use crate::plan::drain::occupancy::{Disconnections, Occupancy, Remainder};
+use crate::plan::drain::occupancy::{Disconnections, Occupancy, Remainder, TIME_TO_REGISTER};
 use crate::plan::services::room::Demand;
 use crate::plan::{Context, Gate, Step, act, wait};
 use crate::stored::drain_record::DrainRecord;
 
 /// By default a load balancer takes this long to let go of an instance that is terminating.
 const TIME_TO_LEAVE_BALANCER: Duration = Duration::from_secs(300);
-/// From the moment that launches stop, how long a new instance gets to register.
-const TIME_TO_REGISTER: Duration = Duration::from_secs(180);
 /// ECS lets a container take 120 seconds to stop.
 const TIME_TO_STOP: Duration = Duration::from_secs(150);
 /// An agent that is away for this long will never confirm a stop that ECS has ordered.
@@ -84,6 +82,9 @@ impl Emptying {
         }
         if !has_had_time_to_stop {
             left.await_empty()?;
+        }
+        wait(left.unsearched)?;
+        if !has_had_time_to_stop {
             look_again(&mut self.first_look, now)?;
         }
         self.await_registrations(occupancy.fleets, started, me, now)

@@ -157,7 +157,7 @@ impl Drain {
             let step = self.termination.finish(cluster.name(), &fleets, order, must_deregister, me, now);
             if matches!(&step, Err(Step::Act(stages)) if stages.iter().flatten().any(Action::ends_instances))
             {
-                inquiry.require_current(world, me, now)?;
+                inquiry.require_still_awaited(world, me, now)?;
             }
             notes.extend(step?);
         }

@@ -14,7 +14,7 @@ use crate::stored::drain_record::DrainRecord;
 /// Nobody reads more than this of a progress report.
 const NAMED_WHILE_WAITING: usize = 1000;
 /// For this long after a drain starts, an instance that was just launched may yet register somewhere.
-const TIME_TO_REGISTER: Duration = Duration::from_secs(180);
+pub const TIME_TO_REGISTER: Duration = Duration::from_secs(180);
 
 pub struct Occupancy<'a> {
     pub fleets: &'a [Fleet<'a>],
@@ -35,7 +35,7 @@ pub struct Remainder<'w> {
     busy_hosts: usize,
     hosts: usize,
     /// For each group with unregistered instances that this pass has not looked for in other clusters.
-    unsearched: Vec<Blocker>,
+    pub unsearched: Vec<Blocker>,
 }
 
 /// Since when each host's agent has been away, by the host's ARN.
@@ -169,7 +169,7 @@ impl Remainder<'_> {
         wait(if self.tasks > 0 {
             self.explain(progress).take(NAMED_WHILE_WAITING).collect()
         } else {
-            self.unsearched.clone()
+            Vec::new()
         })
     }
 

@@ -20,10 +20,6 @@ impl<T: PartialEq> Agreement<T> {
         Self { answer, passes, last_pass: now, is_settled: is_fresh && passes >= AGREEING_LOOKS }
     }
 
-    pub fn was_given_in(&self, pass: SystemTime) -> bool {
-        self.last_pass == pass
-    }
-
     pub fn settled(&self) -> Option<&T> {
         self.is_settled.then_some(&self.answer)
     }

@@ -1,10 +1,10 @@
-//! Whether CloudFormation is still waiting for a Create or an Update.
+//! Whether CloudFormation is still waiting for a request.
 
 use std::time::Duration;
 
 use crate::model::blocker::Blocker;
 use crate::model::snapshot::StackReads;
-use crate::model::stacks::Status;
+use crate::model::stacks::{StackResource, Status};
 use crate::plan::{Context, Gate};
 
 /// A request's time is cut to whole seconds, and comes from another clock than the stack's records.
@@ -56,13 +56,26 @@ pub fn standing(is_create: bool, stacks: &StackReads, me: &Context) -> Gate<Stan
     Ok(Standing::Awaited { is_in_update: root.is_some_and(|root| root.status == Status::UpdateInProgress) })
 }
 
-/// Objects if CloudFormation has given up on this Delete. Its stack may be busy with other resources
-/// for a long time after that.
-pub fn failed_delete(stacks: &StackReads, me: &Context) -> Gate<Option<Blocker>> {
-    let resource = stacks.resource(&me.stack_id, &me.logical_id)?;
-    let failed =
-        resource.filter(|it| it.status == Status::DeleteFailed && it.time >= me.time + CLEARLY_LATER);
-    Ok(failed.map(|it| Blocker::NotAwaited {
+/// Objects if the operation that sent this request has ended, or has given up on it. A stack may be busy
+/// with other resources for a long time after that, or be deleted again with other resources to keep.
+pub fn abandonment(stacks: &StackReads, me: &Context) -> Gate<Option<Blocker>> {
+    let Some(stack) = stacks.stack(&me.stack_id)? else { return Ok(None) };
+    let (status, later) = (&stack.status, me.time + CLEARLY_LATER);
+    let is_under_way = status.is_tearing_down()
+        || status.is_cleaning_up()
+        || status.is_deploying()
+        || *status == Status::UpdateRollbackInProgress;
+    if !is_under_way || stack.updated_at.is_some_and(|time| time >= later) {
+        return Ok(Some(Blocker::NotAwaited {
+            what: format!("stack {}", stack.name),
+            status: status.to_string(),
+        }));
+    }
+    let has_ended = |it: &&StackResource| {
+        matches!(it.status, Status::DeleteFailed | Status::DeleteSkipped) && it.time >= later
+    };
+    let ended = stacks.resource(&stack.id, &me.logical_id)?.filter(has_ended);
+    Ok(ended.map(|it| Blocker::NotAwaited {
         what: format!("resource {}", me.logical_id),
         status: it.status.to_string(),
     }))

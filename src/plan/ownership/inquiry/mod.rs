@@ -2,7 +2,7 @@
 //!
 //! A request says nothing of its cause. The same Delete is sent when a stack is deleted, when an
 //! update replaces or removes the resource, and when either is rolled back. So CloudFormation is
-//! asked, and its answers are kept until instances are about to be terminated, because it allows few reads.
+//! asked, and its answers are kept: they don't change while it waits for us, and it allows few reads.
 
 mod agreement;
 mod awaited;
@@ -20,7 +20,7 @@ pub use self::cause::{Cause, Operation, Trigger};
 use self::judge::{Judge, Resource};
 use crate::model::blocker::Blocker;
 use crate::model::resources::{Cluster, Group, Service};
-use crate::model::snapshot::{Need, Snapshot, StackNeed};
+use crate::model::snapshot::{Need, Snapshot};
 use crate::model::stacks::{Stack, StackResource, Status};
 use crate::model::verdict::{Keeper, Verdict};
 use crate::plan::objection::{Objection, raise};
@@ -137,6 +137,7 @@ impl Inquiry {
         match cause::find(trigger, has_waited, &world.stacks, me)? {
             Ok(cause) => {
                 self.root(world, me)?;
+                self.doubted_since = self.doubted_since.filter(|_| has_waited);
                 let is_fresh = me.has_fresh_reads(world, now);
                 self.cause = Some(Agreement::with(self.cause.as_ref(), cause.clone(), is_fresh, now));
                 Ok(cause)
@@ -145,22 +146,13 @@ impl Inquiry {
         }
     }
 
-    /// Met when the cause and the verdicts were learned in this very pass. A drain can take an hour, and
-    /// meanwhile the deletion may have failed, for example because a duplicate delivery answered FAILED.
-    pub fn require_current(&mut self, world: &Snapshot, me: &Context, now: SystemTime) -> Gate {
+    /// Met while the verdicts still hold. A drain can take an hour, and meanwhile the deletion may have
+    /// failed, for example because a duplicate delivery answered FAILED.
+    pub fn require_still_awaited(&mut self, world: &Snapshot, me: &Context, now: SystemTime) -> Gate {
         if me.premise != Premise::Sent {
             return Ok(());
         }
-        if self.cause.as_ref().is_some_and(|cause| !cause.was_given_in(now)) {
-            (self.cause, self.verdicts, self.doubted_since, self.judging_since) = Default::default();
-            // The planner starts again from its first gate once this has been read.
-            return Err(Need::Stack(StackNeed::Description(me.stack_id.clone())).into());
-        }
-        let is_deleting = world.stacks.stack(&me.stack_id)?.is_some_and(|it| it.status.is_tearing_down());
-        if is_deleting && let Some(blocker) = awaited::failed_delete(&world.stacks, me)? {
-            return fail(blocker);
-        }
-        Ok(())
+        awaited::abandonment(&world.stacks, me)?.map_or(Ok(()), |blocker| self.doubt(blocker, me, now))
     }
 
     fn root(&mut self, world: &Snapshot, me: &Context) -> Gate<Option<String>> {

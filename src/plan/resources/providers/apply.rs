@@ -43,6 +43,7 @@ pub struct Attach {
     tenure: Tenure,
     contests: Contests,
     association: Association,
+    has_looked_since_put: bool,
     /// By when this request's claims were in place.
     claimed_at: Option<SystemTime>,
 }
@@ -61,6 +62,7 @@ impl Attach {
             tenure: Tenure::default(),
             contests: Contests::default(),
             association: Association::default(),
+            has_looked_since_put: false,
             claimed_at: None,
         }
     }
@@ -81,12 +83,13 @@ impl Attach {
             return Ok(self.outcome(&name, &cluster.tagged.arn, Vec::new()));
         }
 
-        // Nothing is written until ECS has settled, so the claims needn't be read meanwhile.
-        if self.association.has_put {
+        // Nothing is written until ECS has settled, so the claims needn't be read on every poll.
+        if self.has_looked_since_put {
             provider_list::await_settled(cluster)?;
         }
         let holdings = self.holdings(world, cluster, now)?;
         let mut grant = self.claim(&generation, &holdings, cluster, world, now)?;
+        self.has_looked_since_put = self.association.has_put;
         if let Some(failure) = self.failed_attachment(cluster, &grant) {
             // It may be from an earlier request, and its cause mended since.
             if self.association.has_put {
