@@ -9,8 +9,8 @@ use crate::fleet::CLUSTER;
 use crate::support::{self, PROVIDERS, SERVICE_STRATEGY, SETTINGS};
 use crate::{on_paused_time, table};
 
-const ALLOWANCE: Duration = Duration::from_secs(5);
-const HEADER: &str = "Input | Request | Seconds | ECS takes | Calls | Goal: 5 s more";
+const ALLOWANCE: Duration = Duration::from_secs(1);
+const HEADER: &str = "Input | Request | Seconds | ECS takes | Calls | Goal: 1 s more";
 
 #[derive(Clone, Copy)]
 struct Size {

@@ -64,7 +64,7 @@ pub fn report(sizes: &[u32]) {
     let fleets =
         Load::VARIANTS.iter().flat_map(|&load| sizes.iter().map(move |&instances| Fleet { load, instances }));
     let runs: Vec<_> = fleets.map(|fleet| on_paused_time(tear_down(fleet))).collect();
-    let header = "Fleet | Instances | Seconds | Floor | Times the floor";
+    let header = "Fleet | Instances | Seconds | Floor | Over the floor | Goal: 3 s";
     table::print("Teardown", header, runs.iter().map(time_row));
     let header = "Fleet | Instances | All draining | All told to terminate | Detach sent | Answered";
     table::print("Seconds to each stage of a teardown, and the floor's", header, runs.iter().map(stages_row));
@@ -78,7 +78,8 @@ pub fn report(sizes: &[u32]) {
 fn time_row(run: &Run) -> String {
     let floor = floor::teardown(run.fleet, &run.params).answered;
     assert!(run.seconds >= floor, "the floor is wrong: {} beat it", run.label());
-    format!("{} | {:.1} | {floor:.1} | {:.2}", run.label(), run.seconds, run.seconds / floor)
+    let over = run.seconds - floor;
+    format!("{} | {:.1} | {floor:.1} | {over:.1} | {}", run.label(), run.seconds, verdict(over <= 3.0))
 }
 
 fn stages_row(run: &Run) -> String {

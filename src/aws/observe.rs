@@ -140,7 +140,7 @@ impl Aws {
 
     async fn task_definition(&self, arn: String) -> Result<Vec<(String, Option<TaskDefinition>)>, Fault> {
         let send = || self.ecs.describe_task_definition().task_definition(&arn).send();
-        let found = match self.caller.read("DescribeTaskDefinition", Bucket::Other, send).await {
+        let found = match self.caller.read("DescribeTaskDefinition", Bucket::TaskDefinitionRead, send).await {
             Err(fault) if fault.message.contains("Unable to describe task definition") => None,
             reply => reply?.task_definition().map(convert_services::task_definition),
         };

@@ -30,6 +30,7 @@ pub enum Bucket {
     AutoScaling,
     Stacks,
     TaskProtection,
+    TaskDefinitionRead,
     Other,
 }
 
@@ -40,7 +41,7 @@ impl Bucket {
         match self {
             Self::ClusterWrite => (20, 1),
             Self::ProviderWrite => (10, 1),
-            Self::ClusterRead | Self::ProviderRead => (50, 20),
+            Self::ClusterRead | Self::ProviderRead | Self::TaskDefinitionRead => (50, 20),
             Self::Tags => (20, 10),
             Self::HostWrite => (100, 40),
             Self::HostRead | Self::ServiceRead => (100, 20),

@@ -84,7 +84,7 @@ pub fn set_by(action: &Action, world: &Snapshot) -> Vec<(Fact, Value)> {
         Action::Put { cluster, providers, default_strategy, .. } => {
             // Managed Instances providers stay in the list although they aren't sent.
             let is_sent = |name: &&String| {
-                !world.providers.get(*name).and_then(Option::as_ref).is_some_and(|it| it.group.is_none())
+                world.providers.get(*name).and_then(Option::as_ref).is_none_or(|it| it.group.is_some())
             };
             let before = world.clusters.get(cluster).into_iter().flatten().flat_map(|it| &it.providers);
             let listed = before.filter(is_sent).chain(providers);

@@ -55,9 +55,11 @@ impl Engine {
         direction: Direction,
     ) -> Result<Pass, Interruption> {
         let mut pass = self.pass(job, direction, Snapshot::default()).await?;
-        for _ in 1..AGREEING_LOOKS {
+        for looks in 1..AGREEING_LOOKS {
             let Pass { step, mut world, had_hosts_at, looked_at } = pass;
-            if !is_final(&step) {
+            // A Create or Update that ends removes nothing, so one look that agrees is enough.
+            let has_applied = looks > 1 && step.as_ref().is_ok_and(|outcome| outcome.generation.is_some());
+            if !is_final(&step) || has_applied {
                 return Ok(Pass { step, world, had_hosts_at, looked_at });
             }
             world.forget_claims();

@@ -7,18 +7,15 @@ use std::time::{Duration, SystemTime};
 
 use crate::model::blocker::Blocker;
 use crate::model::snapshot::Snapshot;
-use crate::model::spec::{OnDelete, Previous};
+use crate::model::spec::OnDelete;
 use crate::plan::edits::Edits;
 use crate::plan::objection::Objection;
 use crate::plan::{Context, Gate, fail, wait};
 use crate::stored::claim::{Claim, Claims, Occasion, Origin, State};
-use crate::stored::id::{Digest, Generation, stack_name};
+use crate::stored::id::{Digest, stack_name};
 
 /// How long the earlier of two claimants waits for the later one to back off.
 const TIME_TO_BACK_OFF: Duration = Duration::from_secs(30);
-
-/// A request makes its one change within this time, unless calls keep failing.
-const TIME_TO_WRITE: Duration = Duration::from_secs(30);
 
 /// What is there already, apart from claims.
 pub enum Occupant {
@@ -70,20 +67,9 @@ pub fn is_rolled_back_to(claim: &Claim, me: &Context) -> bool {
 #[derive(Default)]
 pub struct Tenure {
     held_since: Option<SystemTime>,
-    /// When we replaced the claim of a request so recent that it may have been cancelled, and still run.
-    took_over_at: Option<SystemTime>,
 }
 
 impl Tenure {
-    /// That request can miss our claim in one stale read, and we can miss its last write in another.
-    pub fn await_predecessor(&self, world: &Snapshot, now: SystemTime) -> Gate {
-        wait(
-            self.took_over_at
-                .filter(|time| now < *time + world.freshness.wait() * 3)
-                .map(|_| Blocker::StaleReads),
-        )
-    }
-
     pub fn require_unbroken(&mut self, is_holding: bool, world: &Snapshot, now: SystemTime) -> Gate {
         match self.held_since {
             // A claim that a duplicate delivery has just written can show in one read, and not in the next.
@@ -220,54 +206,5 @@ impl Contests {
             lost.for_each(|(_, claim)| edits.release(claims, claim));
         }
         edits.apply(now)
-    }
-}
-
-/// For the resource types that claim one subject.
-impl<'a> Claimant<'a> {
-    pub fn of_one<Target, Spec>(
-        me: &'a Context,
-        generation: &Generation,
-        cluster: Digest,
-        adopt: bool,
-        previous: Option<&Previous<Target, Spec>>,
-        claims: &Claims,
-    ) -> Self {
-        let own = claims.of_generation(generation.digest).filter(|claim| claim.is_held());
-        let was_never_retired =
-            own.is_some_and(|own| own.request != me.request || is_rolled_back_to(own, me));
-        let occasion = match previous.map(|previous| previous.id.as_ref()) {
-            None => occasion_of_create(std::slice::from_ref(claims), me),
-            Some(Some(given)) if given != generation && was_never_retired => Occasion::Rollback,
-            Some(_) => Occasion::Later,
-        };
-        Self { me, generation: generation.digest, cluster, adopt, on_delete: None, occasion }
-    }
-
-    /// `maker` is another stack that declares the provider or service. It owns the settings, unless
-    /// we adopt them.
-    pub fn ask_alone(
-        &self,
-        claims: &Claims,
-        maker: Option<String>,
-        is_kept: bool,
-        tenure: &mut Tenure,
-        contests: &mut Contests,
-        world: &Snapshot,
-        now: SystemTime,
-    ) -> Gate<Ruling> {
-        require_latest(std::slice::from_ref(claims), self.me)?;
-        let own = claims.of_generation(self.generation);
-        if own.is_some_and(|claim| claim.request != self.me.request && now < claim.time + TIME_TO_WRITE) {
-            tenure.took_over_at = Some(now);
-        }
-        tenure.require_unbroken(
-            own.is_some_and(|claim| claim.is_held() && claim.request == self.me.request),
-            world,
-            now,
-        )?;
-        let ruling = self.ask(claims, maker.map_or(Occupant::Nobody, Occupant::Stack), is_kept);
-        contests.note(claims, self.generation, &ruling);
-        Ok(ruling)
     }
 }

@@ -5,12 +5,12 @@ use std::time::{Duration, SystemTime};
 
 use crate::model::blocker::Blocker;
 use crate::model::snapshot::Snapshot;
-use crate::model::spec::{OnDelete, Previous};
+use crate::model::spec::OnDelete;
 use crate::plan::edits::Edits;
 use crate::plan::ownership::inquiry::{Cause, Trigger};
 use crate::plan::{Context, Gate, act, wait};
 use crate::stored::claim::{Claim, Claims, Occasion, State};
-use crate::stored::id::{Digest, Generation, PhysicalId};
+use crate::stored::id::{Digest, PhysicalId};
 
 /// How long a former owner waits for a stack that took over and is leaving too.
 const TIME_TO_HAND_BACK: Duration = Duration::from_secs(120);
@@ -58,18 +58,6 @@ pub enum Start {
 }
 
 impl Removal {
-    /// What to remove, and from what, once an Update has returned a resource to `generation`.
-    pub fn after<Target: PartialEq, Spec>(
-        previous: Previous<Target, Spec>,
-        generation: &Generation,
-        target: &Target,
-        is_rollback: bool,
-    ) -> Option<(Self, Target)> {
-        let is_going_back = previous.old.is_valid() && (previous.is(generation) || is_rollback);
-        let left = previous.old.target.filter(|old| is_going_back && old != target)?;
-        Some((Self::Reversal { kept: generation.digest }, left))
-    }
-
     pub fn generation_target(&self) -> Option<&str> {
         let Self::Delete(Some(PhysicalId::Generation(generation))) = self else { return None };
         Some(&generation.target)

@@ -1,5 +1,6 @@
 //! From a command to the job that serves it.
 
+mod in_place;
 mod providers;
 mod service;
 mod settings;

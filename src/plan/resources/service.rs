@@ -12,15 +12,14 @@ use crate::model::strategy::Strategy;
 use crate::plan::cluster;
 use crate::plan::edits::Edits;
 use crate::plan::objection::{Objection, raise};
-use crate::plan::ownership::acquire::{
-    Claimant, Contests, Ruling, Tenure, is_overruled_by_sibling, left_alone,
-};
-use crate::plan::ownership::inquiry::{Inquiry, Maker};
+use crate::plan::ownership::acquire::{Ruling, is_overruled_by_sibling, left_alone};
+use crate::plan::ownership::inquiry::Maker;
 use crate::plan::ownership::release::{Described, Held, Removal, Start, new_owner, value_after};
+use crate::plan::resources::in_place::{Bid, InPlace};
 use crate::plan::services::rollouts::{Rollouts, too_slow};
 use crate::plan::services::room::Remaining;
 use crate::plan::{Context, Gate, Job, Outcome, Step, fail};
-use crate::stored::claim::{Claims, Occasion, Subject};
+use crate::stored::claim::{Claims, Subject};
 use crate::stored::id::{Digest, Generation};
 use crate::stored::memory::Memory;
 use crate::stored::tags;
@@ -63,12 +62,8 @@ pub struct Steer {
     me: Context,
     service: ServiceRef,
     spec: ServiceSpec,
-    previous: Option<Previous<ServiceRef, ServiceSpec>>,
     generation: Option<Generation>,
-    is_rollback: bool,
-    inquiry: Inquiry,
-    tenure: Tenure,
-    contests: Contests,
+    in_place: InPlace<ServiceRef, ServiceSpec>,
     rollouts: Rollouts,
 }
 
@@ -80,18 +75,7 @@ impl Steer {
         previous: Option<Previous<ServiceRef, ServiceSpec>>,
     ) -> Self {
         let rollouts = Rollouts::new(&me);
-        Self {
-            me,
-            service,
-            spec,
-            previous,
-            generation: None,
-            is_rollback: false,
-            inquiry: Inquiry::default(),
-            tenure: Tenure::default(),
-            contests: Contests::default(),
-            rollouts,
-        }
+        Self { in_place: InPlace::new(previous, spec.adopt), me, service, spec, generation: None, rollouts }
     }
 
     fn objections(
@@ -126,17 +110,14 @@ impl Steer {
 
 impl Job for Steer {
     fn plan(&mut self, world: &Snapshot, now: SystemTime) -> Gate<Outcome> {
-        self.inquiry.require_awaited(self.previous.is_none(), world, &self.me, now)?;
+        self.in_place.require_awaited(world, &self.me, now)?;
         let cluster_name = cluster::require_name(&mut self.service.cluster, world, &self.me, now)?;
         let generation = generation(&self.me, &cluster_name, &self.service.name);
         self.generation = Some(generation.clone());
         let (me, what) = (&self.me, format!("service {} in cluster {cluster_name}", self.service.name));
         let done = |notes| Ok(Outcome { generation: Some(generation.clone()), notes, ..Outcome::default() });
         let service = find(&cluster_name, &self.service.name, world)?;
-        let previous = self.previous.as_ref();
-        if service.is_none()
-            && previous.is_some_and(|previous| previous.is_reversed_to(&generation, &self.service))
-        {
+        if service.is_none() && self.in_place.is_reversal(&generation, &self.service) {
             return done(vec![format!("{what} no longer exists")]);
         }
         let cluster = cluster::require_active(&cluster_name, world, me, now)?;
@@ -151,23 +132,13 @@ impl Job for Steer {
         }
 
         let claims = Claims::read(&service.tagged, Subject::Strategy);
-        let cluster_digest = Digest::of([cluster.name()]);
-        let claimant = Claimant::of_one(
-            me,
-            &generation,
-            cluster_digest,
-            self.spec.adopt,
-            self.previous.as_ref(),
-            &claims,
-        );
-        self.is_rollback = claimant.occasion == Occasion::Rollback;
-        let is_kept = self.is_rollback || previous.is_some_and(|previous| previous.is(&generation));
-        let maker = match self.inquiry.maker_of_service(service, world, me)? {
+        let maker = match self.in_place.inquiry.maker_of_service(service, world, me)? {
             Maker::Other(stack) => Some(stack),
             Maker::Nobody | Maker::ThisDeployment => None,
         };
-        let ruling =
-            claimant.ask_alone(&claims, maker, is_kept, &mut self.tenure, &mut self.contests, world, now)?;
+        let bid =
+            Bid { claims: &claims, generation: &generation, cluster: Digest::of([cluster.name()]), maker };
+        let ruling = self.in_place.ask(bid, world, me, now)?;
         // The default is taken once for a request, so that a change to it starts no second deployment.
         let own = claims.of_generation(generation.digest).filter(|claim| claim.request == me.request);
         let taken = own.and_then(|claim| way_back(claim.wants.as_ref()?, cluster).ok());
@@ -203,23 +174,22 @@ impl Job for Steer {
         if service.scheduler == Scheduler::Rolling {
             self.rollouts.reach(&[(service, target)], &Remaining::whole(cluster, world), me, now)?;
         }
-        me.await_fresh_reads(world, now)?;
-        self.tenure.await_predecessor(world, now)?;
+        self.in_place.await_predecessor(world, me, now)?;
         done(Vec::new())
     }
 
     fn undo(&mut self, world: &Snapshot, now: SystemTime) -> Gate {
-        let has_work = !self.contests.is_empty() || self.rollouts.has_unsettled_moves();
+        let has_work = !self.in_place.contests.is_empty() || self.rollouts.has_unsettled_moves();
         let (ClusterRef::Name(cluster), true) = (&self.service.cluster, has_work) else { return Ok(()) };
         let service = find(cluster, &self.service.name, world)?;
         let claims = service.map(|service| Claims::read(&service.tagged, Subject::Strategy));
-        self.contests.back_off(claims.as_slice(), now)?;
+        self.in_place.contests.back_off(claims.as_slice(), now)?;
         // After a cancellation or a takeover, where the service goes is up to the later request.
         let is_ours = |claims: &Claims| {
             claims.held_by(self.me.holder.stack).last().is_some_and(|claim| claim.request == self.me.request)
                 && claims.owner().is_some_and(|owner| owner.holder.stack == self.me.holder.stack)
         };
-        if claims.as_ref().is_some_and(is_ours) && !self.inquiry.is_abandoned {
+        if claims.as_ref().is_some_and(is_ours) && !self.in_place.inquiry.is_abandoned {
             self.rollouts.retreat(cluster, world)?;
         }
         Ok(())
@@ -230,12 +200,7 @@ impl Job for Steer {
     }
 
     fn follow_up(&mut self) -> Option<Box<dyn Job>> {
-        let (removal, service) = Removal::after(
-            self.previous.take()?,
-            self.generation.as_ref()?,
-            &self.service,
-            self.is_rollback,
-        )?;
+        let (removal, service) = self.in_place.undone(self.generation.as_ref()?, &self.service)?;
         Some(Box::new(Unsteer::new(self.me.clone(), removal, Some(service))))
     }
 

@@ -11,11 +11,11 @@ use crate::model::snapshot::Snapshot;
 use crate::model::spec::{Kind, Previous, SettingsSpec};
 use crate::plan::edits::Edits;
 use crate::plan::objection::Objection;
-use crate::plan::ownership::acquire::{Claimant, Contests, Ruling, Tenure, left_alone};
-use crate::plan::ownership::inquiry::Inquiry;
+use crate::plan::ownership::acquire::{Ruling, left_alone};
 use crate::plan::ownership::release::{Described, Held, Removal, Start, new_owner};
+use crate::plan::resources::in_place::{Bid, InPlace};
 use crate::plan::{Context, Gate, Job, Outcome, act, fail, wait};
-use crate::stored::claim::{Claim, Claims, Occasion, Subject};
+use crate::stored::claim::{Claim, Claims, Subject};
 use crate::stored::id::{Digest, Generation, stack_name};
 use crate::stored::tags::VERSION;
 
@@ -96,11 +96,7 @@ pub struct Tune {
     me: Context,
     provider: String,
     spec: SettingsSpec,
-    previous: Option<Previous<String, SettingsSpec>>,
-    is_rollback: bool,
-    inquiry: Inquiry,
-    tenure: Tenure,
-    contests: Contests,
+    in_place: InPlace<String, SettingsSpec>,
     tuning: Tuning,
 }
 
@@ -111,17 +107,7 @@ impl Tune {
         spec: SettingsSpec,
         previous: Option<Previous<String, SettingsSpec>>,
     ) -> Self {
-        Self {
-            me,
-            provider,
-            spec,
-            previous,
-            is_rollback: false,
-            inquiry: Inquiry::default(),
-            tenure: Tenure::default(),
-            contests: Contests::default(),
-            tuning: Tuning::default(),
-        }
+        Self { in_place: InPlace::new(previous, spec.adopt), me, provider, spec, tuning: Tuning::default() }
     }
 
     /// What to put back: for each field named now or earlier, the value before this stack named it.
@@ -137,16 +123,12 @@ impl Tune {
 
 impl Job for Tune {
     fn plan(&mut self, world: &Snapshot, now: SystemTime) -> Gate<Outcome> {
-        self.inquiry.require_awaited(self.previous.is_none(), world, &self.me, now)?;
+        self.in_place.require_awaited(world, &self.me, now)?;
         let (me, what) = (&self.me, format!("capacity provider {}", self.provider));
         let generation = generation(me, &self.provider);
         let done = |notes| Ok(Outcome { generation: Some(generation.clone()), notes, ..Outcome::default() });
         let Some(provider) = find(&self.provider, world)? else {
-            if self
-                .previous
-                .as_ref()
-                .is_some_and(|previous| previous.is_reversed_to(&generation, &self.provider))
-            {
+            if self.in_place.is_reversal(&generation, &self.provider) {
                 return done(vec![format!("{what} no longer exists")]);
             }
             return Err(Objection::missing(what).step(me, now));
@@ -159,21 +141,9 @@ impl Job for Tune {
         }
 
         let claims = Claims::read(&provider.tagged, Subject::Settings);
-        let claimant =
-            Claimant::of_one(me, &generation, no_cluster(), self.spec.adopt, self.previous.as_ref(), &claims);
-        self.is_rollback = claimant.occasion == Occasion::Rollback;
-        let is_kept =
-            self.is_rollback || self.previous.as_ref().is_some_and(|previous| previous.is(&generation));
         let maker = provider.tagged.declared_by().filter(|stack| *stack != me.stack_id).map(stack_name);
-        let mut claim = match claimant.ask_alone(
-            &claims,
-            maker,
-            is_kept,
-            &mut self.tenure,
-            &mut self.contests,
-            world,
-            now,
-        )? {
+        let bid = Bid { claims: &claims, generation: &generation, cluster: no_cluster(), maker };
+        let mut claim = match self.in_place.ask(bid, world, me, now)? {
             Ruling::Hold(claim) => claim,
             Ruling::Yield { owner, .. } => return done(vec![left_alone(&claims, &owner)]),
             Ruling::Object(objection) => return Err(objection.step(me, now)),
@@ -194,8 +164,7 @@ impl Job for Tune {
         save(&claim)?;
         me.await_rival_claims(world, now)?;
         self.tuning.reach(provider, target)?;
-        me.await_fresh_reads(world, now)?;
-        self.tenure.await_predecessor(world, now)?;
+        self.in_place.await_predecessor(world, me, now)?;
 
         // A field that the template dropped is back as it was, and no longer ours.
         found.retain(|field, _| self.spec.settings.contains_key(field));
@@ -204,12 +173,12 @@ impl Job for Tune {
     }
 
     fn undo(&mut self, world: &Snapshot, now: SystemTime) -> Gate {
-        if self.contests.is_empty() {
+        if self.in_place.contests.is_empty() {
             return Ok(());
         }
         let claims =
             find(&self.provider, world)?.map(|provider| Claims::read(&provider.tagged, Subject::Settings));
-        self.contests.back_off(claims.as_slice(), now)
+        self.in_place.contests.back_off(claims.as_slice(), now)
     }
 
     fn record(&mut self, action: &Action, fault: Option<&Fault>) {
@@ -218,8 +187,7 @@ impl Job for Tune {
 
     fn follow_up(&mut self) -> Option<Box<dyn Job>> {
         let generation = generation(&self.me, &self.provider);
-        let (removal, provider) =
-            Removal::after(self.previous.take()?, &generation, &self.provider, self.is_rollback)?;
+        let (removal, provider) = self.in_place.undone(&generation, &self.provider)?;
         Some(Box::new(Untune::new(self.me.clone(), removal, Some(provider))))
     }
 }
