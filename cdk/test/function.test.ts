@@ -219,7 +219,7 @@ describe('the role', () => {
         [[cluster, `${ECS}:service/shared/*`], ourKeys],
       ],
       ['ecs', 'UpdateCapacityProvider', [`${ECS}:capacity-provider/*`, tagged('tuned')]],
-      ['autoscaling', 'DescribeAutoScalingGroups DescribeWarmPool', '*'],
+      ['autoscaling', 'DescribeAutoScalingGroups DescribeWarmPool', '*', '*'],
       ['autoscaling', 'CreateOrUpdateTags DeleteTags', [group, ourKeys]],
       [
         'autoscaling',

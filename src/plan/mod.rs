@@ -1,11 +1,11 @@
 //! Every decision. A job looks at a snapshot and the time, and names the next step.
 //!
 //! A job is an ordered list of gates, all checked again on every pass. The first that isn't met
-//! ends the pass, so a job's phase is derived from AWS and never stored. What a job remembers
-//! between passes only saves calls or bounds a wait: another invocation can always take over.
+//! ends the pass, so a job's phase is derived from AWS and never stored. What the next
+//! invocation needs, and can't read back, goes in the job's [`Memory`].
 //!
-//! The loop promises that a snapshot shows the job's own writes. It may ask for a step several times
-//! before it takes it, so planning again on the same facts must give the same step.
+//! The loop promises that a snapshot shows the job's own writes. It asks several times before it takes
+//! a step that is final, so planning again on the same facts must give that step again.
 
 mod cluster;
 pub mod drain;

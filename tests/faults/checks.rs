@@ -95,8 +95,10 @@ impl Found {
         let mut now = Self::read(sim, &teams);
         if has_adopter {
             now.providers.remove(crate::design::SPARE);
-            now.default_strategy.clone_from(&self.default_strategy);
         }
+        // A stack's default names only its own providers, which have left with it.
+        let is_default_right =
+            now.default_strategy == self.default_strategy || has_adopter && now.default_strategy.is_empty();
         // Two requests can each see the other's Fargate provider as there before them.
         now.providers.retain(|name| !name.starts_with("FARGATE"));
         let suspended: Vec<_> = sim.with(|world| {
@@ -112,8 +114,7 @@ impl Found {
         tags.retain(|(on, key)| key != "capacity-providers:drain" || !undeleted_groups.contains(on));
         [
             (now.providers != self.providers).then(|| format!("the providers are {:?}", now.providers)),
-            (now.default_strategy != self.default_strategy)
-                .then(|| format!("the default is {:?}", now.default_strategy)),
+            (!is_default_right).then(|| format!("the default is {:?}", now.default_strategy)),
             (now.loan != self.loan).then(|| format!("the adopted group's hosts are {:?}", now.loan)),
             (now.teams != self.teams).then(|| format!("settings and services are {:?}", now.teams)),
             (!suspended.is_empty()).then(|| format!("processes are still suspended in {suspended:?}")),

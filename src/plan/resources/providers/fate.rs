@@ -79,7 +79,9 @@ impl Circumstances<'_> {
         let names = leaving.iter().map(|(claims, _)| claims.on.name.clone()).collect();
         for (provider, group) in self.world.groups_of(&names)? {
             for (claims, claim) in leaving.iter().filter(|(claims, _)| claims.on.name == provider) {
-                self.fate(claims, claim, Some(group))?;
+                if self.fate(claims, claim, Some(group))?.is_some_and(|fate| fate.terminates()) {
+                    self.inquiry.require_still_awaited(self.world, self.me, self.now)?;
+                }
             }
         }
         Ok(())
