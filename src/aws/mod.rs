@@ -45,6 +45,8 @@ pub struct Aws {
     host_list: HostList,
     tasks: TaskCache,
     search: Option<Search>,
+    /// When listing the account's providers first failed.
+    listing_failed_at: Option<SystemTime>,
     /// By ARN. A revision never changes.
     task_definitions: BTreeMap<String, Option<TaskDefinition>>,
     /// False while every write so far was refused outright.
@@ -71,6 +73,7 @@ impl Aws {
             host_list: HostList::default(),
             tasks: TaskCache::default(),
             search: None,
+            listing_failed_at: None,
             task_definitions: BTreeMap::new(),
             may_have_written: false,
         }

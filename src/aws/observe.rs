@@ -1,6 +1,7 @@
 //! Reading a [`Need`] into a snapshot. A read that fails in part adds nothing.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use aws_sdk_ecs::types::{CapacityProviderField, ClusterField, Failure, ServiceField};
 
@@ -19,6 +20,7 @@ const SERVICE_BATCH: usize = 10;
 /// It takes 100 names but pages at 10, and batches can run side by side where pages can't.
 const PROVIDER_BATCH: usize = 10;
 const GROUP_BATCH: usize = 50;
+const TIME_TO_LIST_PROVIDERS: Duration = Duration::from_secs(30);
 
 /// A successful reply can still fail some items. Only "missing" says anything about the item.
 pub fn only_missing(operation: &'static str, failures: &[Failure]) -> Result<(), Fault> {
@@ -60,9 +62,9 @@ impl Aws {
             }
             Need::AllProviders => {
                 let all = match self.providers(None).await {
-                    // The list only finds what a dead request left behind, so a refusal is no reason
-                    // to fail a Delete. Any other failure ends the pass, and the next asks again.
-                    Err(fault) if !may_pass(&fault) => {
+                    // The list only finds what a dead request left behind, so it is no reason to fail a
+                    // Delete. A failure that may pass ends this pass, and the next asks again for a while.
+                    Err(fault) if !may_pass(&fault) || self.has_listing_failed_for_long() => {
                         tracing::warn!("a detached provider may keep this resource's claim tag: {fault}");
                         Vec::new()
                     }
@@ -119,6 +121,11 @@ impl Aws {
             Need::Stack(need) => Box::pin(self.read_stacks(need, &mut world.stacks)).await?,
         }
         Ok(())
+    }
+
+    fn has_listing_failed_for_long(&mut self) -> bool {
+        let now = self.clock.now();
+        now >= *self.listing_failed_at.get_or_insert(now) + TIME_TO_LIST_PROVIDERS
     }
 
     async fn environment(&self, arn: &str) -> Result<Option<Environment>, Fault> {

@@ -208,3 +208,14 @@ async fn a_retained_fleet_stays_in_service_when_ecs_will_not_detach_its_provider
     assert_eq!(sim.cluster("web").providers, ["blue"]);
     assert_eq!(Vec::from_iter(sim.instances_of("blue").iter().map(|host| host.status)), [Status::Active; 2]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_list_of_the_accounts_providers_that_never_comes_holds_a_delete_up_only_briefly() {
+    let sim = cluster_with(1, Params::default(), &["blue"]);
+    let id = sim.ask(Request::create(listing(&["blue"]))).await.physical_id;
+    assert!(sim.ask(Request::update(&id, listing(&["blue"]), listing(&["blue"]))).await.succeeded());
+    let outage = Rule::fail("DescribeCapacityProviders", 500, "ServerException", "no");
+    sim.inject(outage.when(|input| input["capacityProviders"].is_null()));
+    let answer = sim.ask(Request::delete(&id, listing(&["blue"]))).await;
+    assert!(answer.succeeded() && answer.took < Duration::from_secs(180), "{answer:?}");
+}
