@@ -24,8 +24,6 @@ pub enum Load {
     Idle,
     #[strum(to_string = "idle, ECS's hook")]
     IdleWithHook,
-    #[strum(to_string = "idle, mixed protection")]
-    IdleMixed,
     #[strum(to_string = "busy, ECS's hook")]
     Busy,
 }
@@ -75,10 +73,6 @@ impl Fleet {
 
     /// For when the stack's instances have registered.
     pub fn add_load(self, world: &mut World) {
-        if self.load == Load::IdleMixed {
-            let first = world.instances_of(GROUP).next().expect("the fleet has instances").id.clone();
-            world.set_protection(&first, false);
-        }
         for index in 0..self.services() {
             let tasks = TASKS_PER_SERVICE.min(self.service_tasks() - index * TASKS_PER_SERVICE);
             let service = ServiceSpec::new(CLUSTER, &format!("service-{index}"), tasks);

@@ -29,6 +29,9 @@ pub struct Memory {
     /// The groups that the request has drained, whoever's record they carry.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub touched: BTreeSet<String>,
+    /// How often ECS has refused the detach, if it has. A short invocation may see only one refusal.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub refusals: Option<u32>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

@@ -219,3 +219,24 @@ async fn a_list_of_the_accounts_providers_that_never_comes_holds_a_delete_up_onl
     let answer = sim.ask(Request::delete(&id, listing(&["blue"]))).await;
     assert!(answer.succeeded() && answer.took < Duration::from_secs(180), "{answer:?}");
 }
+
+#[tokio::test(start_paused = true)]
+async fn refusals_to_detach_add_up_across_invocations() {
+    let params = Params { function_timeout: Duration::from_secs(30), ..Params::default() };
+    let switches = Switches { idle_instances_block_detach: true, ..Switches::default() };
+    let sim = support::simulator_with(1, params, switches);
+    sim.with(|world| {
+        world.add_cluster("web");
+        world.add_group(GroupSpec::new("blue", "web", 2));
+        world.add_provider(ProviderSpec::new("blue", "blue"));
+    });
+    let properties = json!({ "Cluster": "web", "CapacityProviders": ["blue"] });
+    let stack = sim.stack("web");
+    stack
+        .create(&Template::new().custom("It", support::PROVIDERS, properties))
+        .await
+        .expect(StackStatus::CreateComplete);
+    sim.inject(Rule::delay("TagResource", Duration::from_secs(3)));
+    stack.delete().await.expect(StackStatus::DeleteComplete);
+    assert!(sim.registered_in("web").is_empty() && sim.group("blue").desired == 2);
+}

@@ -76,7 +76,7 @@ impl Drain {
             displaced: Displaced::new(&me),
             emptying: Emptying::default(),
             termination: Termination::default(),
-            refusals: 0,
+            refusals: me.memory.refusals.unwrap_or(0),
             touched: me.memory.touched.clone(),
             last_order: BTreeMap::new(),
             groups_went_first: None,
@@ -257,6 +257,11 @@ impl Drain {
     }
 
     pub fn memory(&self) -> Memory {
-        Memory { displaced: self.displaced.memory(), touched: self.touched.clone(), ..self.rollouts.memory() }
+        Memory {
+            displaced: self.displaced.memory(),
+            touched: self.touched.clone(),
+            refusals: (self.refusals > 0).then_some(self.refusals),
+            ..self.rollouts.memory()
+        }
     }
 }
