@@ -5,7 +5,6 @@ mod convert;
 mod convert_services;
 mod execute;
 mod hosts;
-mod notes;
 mod observe;
 mod pace;
 mod paging;

@@ -3,6 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+use aws_sdk_autoscaling::operation::describe_auto_scaling_groups::builders::DescribeAutoScalingGroupsFluentBuilder;
+use aws_sdk_autoscaling::types::Filter;
 use aws_sdk_ecs::types::{CapacityProviderField, ClusterField, Failure, ServiceField};
 
 use super::call::{Bucket, may_pass};
@@ -12,6 +14,7 @@ use crate::model::fault::{Fault, FaultKind};
 use crate::model::placement::TaskDefinition;
 use crate::model::resources::{Cluster, Environment, Group, Provider, Service, WarmPool};
 use crate::model::snapshot::{Need, Snapshot};
+use crate::stored::drain_record::NOTE_KEY;
 use crate::stored::id::name_in;
 
 pub const PAGE: i32 = 100;
@@ -188,14 +191,27 @@ impl Aws {
         Ok(providers)
     }
 
-    async fn groups(&self, names: Vec<String>) -> Result<Vec<Group>, Fault> {
-        let request = &self.scaling.describe_auto_scaling_groups().set_auto_scaling_group_names(Some(names));
-        let mut groups: Vec<Group> = pages(|token| async move {
+    async fn describe_groups(
+        &self,
+        request: &DescribeAutoScalingGroupsFluentBuilder,
+    ) -> Result<Vec<Group>, Fault> {
+        pages(|token| async move {
             let send = || request.clone().set_next_token(token.clone()).send();
             let reply = self.caller.read("DescribeAutoScalingGroups", Bucket::AutoScaling, send).await?;
             Ok((reply.auto_scaling_groups().iter().filter_map(convert::group).collect(), reply.next_token))
         })
-        .await?;
+        .await
+    }
+
+    /// The groups that a Delete left running. Their providers may have gone, so only the tag leads to them.
+    async fn noted_groups(&self) -> Result<Vec<Group>, Fault> {
+        let has_note = Filter::builder().name("tag-key").values(NOTE_KEY).build();
+        self.describe_groups(&self.scaling.describe_auto_scaling_groups().filters(has_note)).await
+    }
+
+    async fn groups(&self, names: Vec<String>) -> Result<Vec<Group>, Fault> {
+        let request = self.scaling.describe_auto_scaling_groups().set_auto_scaling_group_names(Some(names));
+        let mut groups = self.describe_groups(&request).await?;
         for group in groups.iter_mut().filter(|group| group.warm_pool != WarmPool::None) {
             let request = &self.scaling.describe_warm_pool().auto_scaling_group_name(group.name());
             let warm = pages(|token| async move {
