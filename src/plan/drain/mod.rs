@@ -2,13 +2,13 @@
 
 pub mod closing;
 mod cordon;
-mod displaced;
+pub(super) mod displaced;
 mod emptying;
 pub mod fleet;
 mod occupancy;
 pub mod order;
 pub mod restore;
-mod selection;
+pub(super) mod selection;
 mod terminate;
 
 use std::collections::{BTreeMap, BTreeSet};
