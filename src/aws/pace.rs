@@ -62,12 +62,17 @@ pub struct Pace {
 
 impl Pace {
     pub fn new(bucket: Bucket) -> Self {
+        Self::with_share(bucket, 50)
+    }
+
+    pub fn with_share(bucket: Bucket, percent: u32) -> Self {
         let (burst, refill) = bucket.limits();
+        let at_once = burst * percent as usize / 100 * USUAL_COST;
         let tokens = RateLimiter::builder()
-            .max(burst / 2 * USUAL_COST)
-            .initial(burst / 2 * USUAL_COST)
+            .max(at_once)
+            .initial(at_once)
             .refill(USUAL_COST)
-            .interval(Duration::from_secs(2) / refill)
+            .interval(Duration::from_secs(100) / (refill * percent))
             .build();
         Self { tokens, slowed: Mutex::default() }
     }

@@ -30,7 +30,11 @@ impl Observer {
     }
 
     pub(super) async fn read(&mut self, need: Need, world: &mut Snapshot) -> Result<(), Error> {
-        Box::pin(self.aws.read(need, world)).await.map_err(|fault| self.explain(fault))
+        self.try_read(need, world).await.map_err(|fault| self.explain(fault))
+    }
+
+    pub(super) async fn try_read(&mut self, need: Need, world: &mut Snapshot) -> Result<(), Fault> {
+        Box::pin(self.aws.read(need, world)).await
     }
 
     /// Reads whatever `question` needs, until it has an answer.
@@ -88,7 +92,7 @@ impl Observer {
         Error::NotFound { what, region: self.region.clone() }
     }
 
-    fn explain(&self, fault: Fault) -> Error {
+    pub(super) fn explain(&self, fault: Fault) -> Error {
         match fault.kind {
             FaultKind::Denied => Error::Denied(fault),
             FaultKind::Transient | FaultKind::TimedOut => {

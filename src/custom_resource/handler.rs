@@ -1,7 +1,7 @@
 //! One invocation: it answers CloudFormation, or hands the work to the next.
 
 use std::panic::AssertUnwindSafe;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use aws_config::SdkConfig;
 use aws_smithy_runtime_api::client::http::SharedHttpConnector;
@@ -15,7 +15,7 @@ use crate::custom_resource::answer::UploadError;
 use crate::custom_resource::request::{EnvelopeError, unwrap_sns};
 use crate::custom_resource::work::{Conclusion, Work};
 use crate::custom_resource::{Request, properties};
-use crate::engine::{Engine, panicked};
+use crate::engine::{Engine, Live, panicked};
 use crate::model::blocker::Blocker;
 use crate::model::schedule::Schedule;
 use crate::plan::{Context, Premise, job_for};
@@ -76,14 +76,11 @@ impl Handler {
         clock: Clock,
     ) -> Result<(), Error> {
         let carried = Continuation::read(event);
-        let mut state = carried.clone().ok().flatten().unwrap_or_else(|| Continuation {
-            hops: 0,
-            started: invocation.now,
-            deadline: request.deadline(invocation.now),
-            memory: Default::default(),
-            lag_seen: Duration::ZERO,
-            stage: Stage::Working,
-        });
+        let mut state = carried
+            .clone()
+            .ok()
+            .flatten()
+            .unwrap_or_else(|| Continuation::new(invocation.now, request.deadline(invocation.now)));
         if state.stage != Stage::Working && invocation.now >= state.deadline {
             state.stage = Stage::Answered;
         }
@@ -109,8 +106,8 @@ impl Handler {
                         context(request, &invocation.request_id, &state, schedule),
                     );
                     let aws = Aws::new(&self.config, self.http.clone(), clock, schedule.call_timeout());
-                    let (engine, function_arn) =
-                        (Engine::new(aws, clock, schedule, &state), &invocation.function_arn);
+                    let engine = Engine::new(Live { aws, clock }, schedule).resuming(&state);
+                    let function_arn = &invocation.function_arn;
                     Work { event, function_arn, state, schedule, clock, engine }.run(job).await
                 };
                 let work = AssertUnwindSafe(work.boxed()).catch_unwind();

@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::clock::Clock;
 use crate::custom_resource::answer::{Answer, notes_attribute};
 use crate::custom_resource::request::Request;
-use crate::engine::{Ending, Engine};
+use crate::engine::{Ending, Engine, Live};
 use crate::model::blocker::Blocker;
 use crate::model::fault::Fault;
 use crate::model::schedule::{MAX_HOPS, Schedule};
@@ -63,11 +63,11 @@ pub struct Work<'a> {
     pub state: Continuation,
     pub schedule: Schedule,
     pub clock: Clock,
-    pub engine: Engine,
+    pub engine: Engine<Live>,
 }
 
 impl Work<'_> {
-    pub async fn run(mut self, mut job: Box<dyn Job>) -> Conclusion {
+    pub async fn run(&mut self, mut job: Box<dyn Job>) -> Conclusion {
         let conclusion = match &self.state.stage {
             Stage::Working => self.pursue(job.as_mut()).await,
             Stage::Undoing(remarks) => Conclusion::Failed(remarks.clone()),
@@ -116,7 +116,7 @@ impl Work<'_> {
     /// it is answered first.
     async fn undo(&mut self, job: &mut dyn Job, mut remarks: Vec<String>) -> Conclusion {
         let ending = self.engine.undo(job).await;
-        let has_written = self.state.hops > 0 || self.engine.aws.may_have_written;
+        let has_written = self.state.hops > 0 || self.engine.backend.aws.may_have_written;
         if has_written && matches!(ending, Ending::Unfinished(_)) && self.state.hops < MAX_HOPS {
             let can_wait = self.clock.until(self.state.deadline) > TIME_FOR_ANOTHER_HOP;
             let stage = match can_wait {
@@ -155,7 +155,9 @@ impl Work<'_> {
         let (hops, memory, lag_seen) = (self.state.hops + 1, job.memory(), self.engine.lag_seen());
         let mut event = self.event.clone();
         Continuation { hops, memory, lag_seen, stage, ..self.state }.write(&mut event);
-        self.engine.hand_off(self.function_arn, &event, until).await
+        self.engine.backend.aws.invoke(self.function_arn, &event, until).await?;
+        tracing::info!("continuing in another invocation");
+        Ok(())
     }
 
     fn out_of_time(&self) -> Blocker {

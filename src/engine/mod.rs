@@ -4,6 +4,7 @@
 //! can't be undone rests on a recent look. A write that may have applied is never sent again as it
 //! was: the next pass plans afresh.
 
+mod backend;
 mod evidence;
 mod facts;
 mod faults;
@@ -14,12 +15,13 @@ use std::panic::AssertUnwindSafe;
 use std::time::{Duration, SystemTime};
 
 use futures_util::FutureExt;
-use serde_json::Value;
 
+pub use self::backend::{Backend, Live};
+use crate::stored::drain_record::DRAIN_KEY;
 use self::evidence::Evidence;
 use self::faults::Faults;
 use self::pass::{Interruption, Pass, is_irreversible};
-use crate::aws::{Aws, Executed};
+use crate::aws::Executed;
 use crate::clock::Clock;
 use crate::model::action::Action;
 use crate::model::blocker::Blocker;
@@ -52,21 +54,28 @@ enum Direction {
     Undo,
 }
 
-pub struct Engine {
-    pub aws: Aws,
-    clock: Clock,
+pub struct Engine<B> {
+    pub backend: B,
     schedule: Schedule,
     evidence: Evidence,
     /// The last write whose effects no read can confirm, so that the next look must wait.
     unconfirmed_write: Option<SystemTime>,
+    /// How many groups an undo has put back in service.
+    pub undone_drains: usize,
 }
 
-impl Engine {
-    pub fn new(aws: Aws, clock: Clock, schedule: Schedule, state: &Continuation) -> Self {
-        let evidence = Evidence::new(state.lag_seen, schedule.fit(LONGEST_WAIT));
-        // The invocation before this one wrote until it handed off.
-        let unconfirmed_write = (state.hops > 0).then_some(schedule.invoked);
-        Self { aws, clock, schedule, evidence, unconfirmed_write }
+impl<B: Backend> Engine<B> {
+    pub fn new(backend: B, schedule: Schedule) -> Self {
+        let evidence = Evidence::new(Duration::ZERO, schedule.fit(LONGEST_WAIT));
+        Self { backend, schedule, evidence, unconfirmed_write: None, undone_drains: 0 }
+    }
+
+    /// Goes on from where an earlier invocation stopped, if there was one.
+    pub fn resuming(mut self, state: &Continuation) -> Self {
+        self.evidence.freshness.lag_seen = state.lag_seen;
+        // It wrote until it handed off.
+        self.unconfirmed_write = (state.hops > 0).then_some(self.schedule.invoked);
+        self
     }
 
     pub fn lag_seen(&self) -> Duration {
@@ -78,8 +87,8 @@ impl Engine {
         let parting = job.parting();
         // An intent must last until others can read its Put. If time is too short for that, it expires.
         if !parting.is_empty() && self.may_look_at() < self.schedule.answer_at {
-            self.clock.sleep_until(self.may_look_at()).await;
-            let withdraw = self.aws.execute(vec![parting], self.schedule.answer_at);
+            let _ = self.backend.pause(self.may_look_at(), &[]).await;
+            let withdraw = self.backend.execute(vec![parting], self.schedule.answer_at);
             let _ = AssertUnwindSafe(withdraw).catch_unwind().await;
         }
         ending
@@ -90,23 +99,24 @@ impl Engine {
         self.guarded(job, Direction::Undo).await
     }
 
-    /// Invokes the function again with `event`, trying until `until`.
-    pub async fn hand_off(&self, function_arn: &str, event: &Value, until: SystemTime) -> Result<(), Fault> {
-        self.aws.invoke(function_arn, event, until).await?;
-        tracing::info!("continuing in another invocation");
-        Ok(())
+    fn clock(&self) -> Clock {
+        Clock::reading(self.backend.now())
     }
 
     fn may_look_at(&self) -> SystemTime {
-        self.unconfirmed_write.map_or(self.clock.now(), |time| time + self.evidence.freshness.wait())
+        self.unconfirmed_write.map_or(self.backend.now(), |time| time + self.evidence.freshness.wait())
     }
 
     async fn guarded(&mut self, job: &mut dyn Job, direction: Direction) -> Ending {
-        let ending = AssertUnwindSafe(self.pursue(job, direction)).catch_unwind().await;
-        ending.unwrap_or_else(|panic| Ending::Failed(vec![panicked(panic.as_ref())]))
+        match AssertUnwindSafe(self.pursue(job, direction)).catch_unwind().await {
+            Ok(Ok(ending)) => ending,
+            Ok(Err(fault)) => Ending::Failed(vec![Blocker::Call(fault)]),
+            Err(panic) => Ending::Failed(vec![panicked(panic.as_ref())]),
+        }
     }
 
-    async fn pursue(&mut self, job: &mut dyn Job, direction: Direction) -> Ending {
+    /// `Err` is a failed call that is not worth waiting out.
+    async fn pursue(&mut self, job: &mut dyn Job, direction: Direction) -> Result<Ending, Fault> {
         let Schedule { stop_at, answer_at, .. } = self.schedule;
         // A last look may run past the time to stop, so that work which has just finished counts.
         let (write_until, read_until) = match direction {
@@ -120,20 +130,23 @@ impl Engine {
             let wake_at = match direction {
                 Direction::Forward => self.may_look_at(),
                 // An undo that acts on a late read only repeats itself, which beats running out of time.
-                Direction::Undo => self.may_look_at().min(self.clock.now() + self.clock.until(answer_at) / 3),
+                Direction::Undo => {
+                    self.may_look_at().min(self.backend.now() + self.clock().until(answer_at) / 3)
+                }
             };
-            if wake_at >= read_until {
-                return Ending::Unfinished(blockers);
+            if wake_at.max(self.backend.now()) >= read_until {
+                return Ok(Ending::Unfinished(blockers));
             }
-            self.clock.sleep_until(wake_at).await;
-            let (clock, now) = (self.clock, self.clock.now());
+            self.backend.pause(wake_at, &[]).await?;
+            let (clock, now) = (self.clock(), self.backend.now());
             let read_until =
                 if now < write_until { read_until.min(write_until + SHORTEST_WAIT) } else { read_until };
             let Some(pass) = clock.by(read_until, self.confirmed_pass(job, direction)).await else {
-                return Ending::Unfinished(blockers);
+                return Ok(Ending::Unfinished(blockers));
             };
 
             let mut pause_until = now + POLL;
+            let is_waiting = matches!(pass, Ok(Pass { step: Err(Step::Wait(_)), .. }));
             let failed_calls = match pass {
                 Ok(Pass { step, world, looked_at, .. }) => {
                     retry = FIRST_RETRY;
@@ -145,11 +158,11 @@ impl Engine {
                         Ok(mut outcome) => {
                             let stages = std::mem::take(&mut outcome.last_writes);
                             match self.execute(job, until(&stages), stages, &world).await {
-                                Ok(()) => return Ending::Done(outcome),
+                                Ok(()) => return Ok(Ending::Done(outcome)),
                                 Err(failed_calls) => failed_calls,
                             }
                         }
-                        Err(Step::Fail(blockers)) => return Ending::Failed(blockers),
+                        Err(Step::Fail(blockers)) => return Ok(Ending::Failed(blockers)),
                         Err(Step::Read(need)) => unreachable!("a pass reads {need:?} itself"),
                         Err(Step::Wait(waiting)) => {
                             pause_until = self.next_look(&waiting, now);
@@ -157,7 +170,9 @@ impl Engine {
                             Vec::new()
                         }
                         Err(Step::Act(stages)) => {
-                            let executed = self.execute(job, until(&stages), stages, &world).await;
+                            let ended_drains = stages.iter().flatten().filter(|it| ends_drain(it)).count();
+let executed = self.execute(job, until(&stages), stages, &world).await;
+if direction == Direction::Undo && executed.is_ok() { self.undone_drains += ended_drains; }
                             let failed_calls = executed.err().unwrap_or_default();
                             if failed_calls.is_empty() {
                                 pause_until = now;
@@ -167,25 +182,26 @@ impl Engine {
                     }
                 }
                 Err(Interruption::LateRead) => {
-                    (pause_until, retry) = (clock.now() + retry, SLOW_POLL.min(retry * 2));
+                    (pause_until, retry) = (self.backend.now() + retry, SLOW_POLL.min(retry * 2));
                     if blockers.is_empty() {
                         blockers.push(Blocker::StaleReads);
                     }
                     Vec::new()
                 }
-                Err(_) if !job.known_failure().is_empty() => return Ending::Failed(job.known_failure()),
+                Err(Interruption::Call(fault)) if B::IS_MODEL => return Err(fault),
+                Err(_) if !job.known_failure().is_empty() => return Ok(Ending::Failed(job.known_failure())),
                 Err(Interruption::Call(fault)) => vec![fault],
             };
-            if let Some(fault) = faults.lasting(&failed_calls, &self.schedule, self.clock.now()) {
-                return Ending::Failed(vec![Blocker::Call(fault.clone())]);
+            if let Some(fault) = faults.lasting(&failed_calls, &self.schedule, self.backend.now()) {
+                return Err(fault.clone());
             }
             if !failed_calls.is_empty() {
                 report(&mut blockers, failed_calls.into_iter().map(Blocker::Call).collect());
             }
             if now >= write_until || pause_until >= write_until {
-                return Ending::Unfinished(blockers);
+                return Ok(Ending::Unfinished(blockers));
             }
-            self.clock.sleep_until(pause_until).await;
+            self.backend.pause(pause_until, if is_waiting { &blockers } else { &[] }).await?;
         }
     }
 
@@ -195,7 +211,7 @@ impl Engine {
         let caught_up_at = freshness.caught_up_at(self.schedule.invoked);
         match waiting.first() {
             Some(Blocker::StaleReads) if now < caught_up_at => caught_up_at,
-            Some(Blocker::StaleReads) => self.clock.now() + freshness.wait(),
+            Some(Blocker::StaleReads) => self.backend.now() + freshness.wait(),
             Some(Blocker::NotReady { .. }) => now + QUICK_POLL,
             Some(
                 Blocker::Settling { .. }
@@ -217,9 +233,9 @@ impl Engine {
         world: &Snapshot,
     ) -> Result<(), Vec<Fault>> {
         // In case a panic cuts the calls short.
-        let earlier = self.unconfirmed_write.replace(self.clock.now());
-        let Executed { calls, is_complete } = self.aws.execute(stages, until).await;
-        let now = self.clock.now();
+        let earlier = self.unconfirmed_write.replace(self.backend.now());
+        let Executed { calls, is_complete } = self.backend.execute(stages, until).await;
+        let now = self.backend.now();
         // A tag does nothing but show. Other writes set things in motion, such as tasks that stop.
         let is_confirmable = |(action, fault): &(Action, Option<Fault>)| {
             matches!((action, fault), (Action::Tag { .. }, None) | (Action::Withdraw { .. }, _))
@@ -231,6 +247,10 @@ impl Engine {
         }
         if is_complete { Ok(()) } else { Err(calls.into_iter().filter_map(|(_, fault)| fault).collect()) }
     }
+}
+
+fn ends_drain(action: &Action) -> bool {
+    matches!(action, Action::UntagGroup { keys, .. } if keys.iter().any(|key| key == DRAIN_KEY))
 }
 
 /// Logs what blocks, when that changes.

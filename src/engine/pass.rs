@@ -2,9 +2,7 @@
 
 use std::time::SystemTime;
 
-use futures_util::FutureExt;
-
-use super::{Direction, Engine};
+use super::{Backend, Direction, Engine};
 use crate::model::action::Action;
 use crate::model::fault::Fault;
 use crate::model::freshness::{AGREEING_LOOKS, SHORTEST_WAIT};
@@ -42,7 +40,7 @@ fn is_final(step: &Gate<Outcome>) -> bool {
     }
 }
 
-impl Engine {
+impl<B: Backend> Engine<B> {
     /// A pass whose step, if it is final, is the last of several looks in a row that all gave a final step
     /// of the same kind. Each further look reads the claims again, and whatever else is cheap.
     ///
@@ -54,17 +52,17 @@ impl Engine {
         job: &mut dyn Job,
         direction: Direction,
     ) -> Result<Pass, Interruption> {
-        let mut pass = self.pass(job, direction, Snapshot::default()).await?;
+        let mut pass = self.pass(job, direction, self.backend.recall()).await?;
         for looks in 1..AGREEING_LOOKS {
             let Pass { step, mut world, had_hosts_at, looked_at } = pass;
             // A Create or Update that ends removes nothing, so one look that agrees is enough.
             let has_applied = looks > 1 && step.as_ref().is_ok_and(|outcome| outcome.generation.is_some());
-            if !is_final(&step) || has_applied {
+            if !is_final(&step) || has_applied || B::IS_MODEL {
                 return Ok(Pass { step, world, had_hosts_at, looked_at });
             }
             world.forget_claims();
             let ends_hosts = matches!(&step, Err(Step::Act(stages)) if is_irreversible(stages));
-            if ends_hosts && had_hosts_at.is_some_and(|time| self.clock.now() > time + SHORTEST_WAIT) {
+            if ends_hosts && had_hosts_at.is_some_and(|time| self.backend.now() > time + SHORTEST_WAIT) {
                 world.forget_hosts();
             }
             pass = Pass { had_hosts_at: None, ..self.pass(job, direction, world).await? };
@@ -82,7 +80,7 @@ impl Engine {
         direction: Direction,
         mut world: Snapshot,
     ) -> Result<Pass, Interruption> {
-        let (looked_at, mut had_hosts_at) = (self.clock.now(), None);
+        let (looked_at, mut had_hosts_at) = (self.backend.now(), None);
         loop {
             world.freshness = self.evidence.freshness;
             let step = match direction {
@@ -92,13 +90,13 @@ impl Engine {
             let Err(Step::Read(need)) = step else {
                 return Ok(Pass { step, world, looked_at, had_hosts_at });
             };
-            let began = self.clock.now();
-            self.aws.read(need.clone(), &mut world).boxed().await.map_err(Interruption::Call)?;
-            if !self.evidence.accepts(&need, &world, began) {
+            let began = self.backend.now();
+            self.backend.read(need.clone(), &mut world).await.map_err(Interruption::Call)?;
+            if !B::IS_MODEL && !self.evidence.accepts(&need, &world, began) {
                 return Err(Interruption::LateRead);
             }
             if matches!(need, Need::Hosts { .. }) {
-                had_hosts_at = Some(self.clock.now());
+                had_hosts_at = Some(self.backend.now());
             }
         }
     }

@@ -19,6 +19,7 @@ mod services;
 use std::collections::BTreeMap;
 use std::time::SystemTime;
 
+pub use ownership::inquiry::declarations::{Declarations, Policy};
 pub use ownership::inquiry::is_retained_by_deletion;
 pub use resources::job_for;
 
@@ -134,6 +135,8 @@ pub enum Premise {
     StackDeleted(String),
     /// The request is part of a deploy whose template is not known.
     Deployed,
+    /// `ecs-capacity drain`, in which no stack is involved.
+    NoRequest,
 }
 
 impl Context {

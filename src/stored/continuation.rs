@@ -33,6 +33,17 @@ pub enum Stage {
 }
 
 impl Continuation {
+    pub fn new(started: SystemTime, deadline: SystemTime) -> Self {
+        Self {
+            hops: 0,
+            started,
+            deadline,
+            memory: Memory::default(),
+            lag_seen: Duration::ZERO,
+            stage: Stage::Working,
+        }
+    }
+
     /// `Ok(None)` for an event that came straight from CloudFormation.
     pub fn read(event: &Value) -> Result<Option<Self>, String> {
         let Some(state) = event.get(FIELD) else { return Ok(None) };

@@ -1,26 +1,22 @@
-//! The function's loop, with a snapshot for AWS and a number for the clock.
+//! Playing jobs through the function's loop, and turning each ending into a forecast.
 
 use std::collections::BTreeSet;
 use std::time::{Duration, SystemTime};
 
 use super::change::Change;
 use super::effects::Model;
+use super::rehearsal::Rehearsal;
 use super::report::{Forecast, Verdict};
 use super::schedule;
 use crate::cli::error::Error;
 use crate::cli::observer::Observer;
 use crate::cli::output::Reason;
-use crate::model::action::{Action, count};
+use crate::engine::{Ending, Engine};
+use crate::model::action::count;
 use crate::model::blocker::Blocker;
-use crate::model::freshness::SHORTEST_WAIT;
-use crate::model::resources::HostStatus;
 use crate::model::schedule::Schedule;
-use crate::model::snapshot::{Need, Snapshot};
-use crate::plan::{Gate, Job, Outcome, Step};
-
-/// A wait is skipped in ever longer strides, so that an hour's takes few passes.
-const SHORTEST_STRIDE: Duration = Duration::from_secs(1);
-const LONGEST_STRIDE: Duration = Duration::from_secs(20);
+use crate::model::snapshot::Snapshot;
+use crate::plan::Job;
 
 pub struct DryRun<'a> {
     observer: &'a mut Observer,
@@ -67,17 +63,11 @@ impl<'a> DryRun<'a> {
 
     /// What `job` would wait for first, in the world as it is.
     pub async fn first_wait(&mut self, mut job: Box<dyn Job>) -> Result<Vec<Blocker>, Error> {
-        // Far more than a job's passes of writes, and a bound in case they never take effect.
-        for _ in 0..100 {
-            self.now += SHORTEST_WAIT;
-            match self.pass(job.as_mut()).await? {
-                Err(Step::Act(stages)) => self.act(job.as_mut(), stages.concat()),
-                Err(Step::Wait(blockers)) if blockers == [Blocker::StaleReads] => {}
-                Err(Step::Wait(blockers) | Step::Fail(blockers)) => return Ok(blockers),
-                Ok(_) | Err(Step::Read(_)) => break,
-            }
-        }
-        Ok(Vec::new())
+        let schedule = schedule(self.now, Duration::from_secs(3600));
+        Ok(match self.play(job.as_mut(), schedule, true).await? {
+            Ending::Done(_) => Vec::new(),
+            Ending::Failed(blockers) | Ending::Unfinished(blockers) => blockers,
+        })
     }
 
     async fn pursue(
@@ -86,93 +76,54 @@ impl<'a> DryRun<'a> {
         schedule: Schedule,
         forecast: &mut Forecast,
     ) -> Result<(), Error> {
-        let (mut waiting, mut waited) = (Vec::new(), Duration::ZERO);
         loop {
-            let mut stride = SHORTEST_WAIT;
-            match self.pass(job).await? {
-                Ok(outcome) => {
-                    self.act(job, outcome.last_writes.concat());
+            match self.play(job, schedule, false).await? {
+                Ending::Done(outcome) => {
                     forecast.notes.extend(outcome.notes);
                     forecast.generation = outcome.generation;
-                    break;
                 }
-                Err(Step::Read(need)) => unreachable!("a pass reads {need:?} itself"),
-                Err(Step::Act(stages)) => {
-                    self.act(job, stages.concat());
-                    (waiting, waited) = (Vec::new(), Duration::ZERO);
-                }
-                Err(Step::Wait(blockers)) => {
-                    if matches!(blockers.first(), Some(Blocker::Draining { .. })) {
-                        match self.model.has_only_service_tasks() {
-                            // The planner has found room for them all, so which is where doesn't matter.
-                            true => self.model.empty_draining_hosts(),
-                            false => self.read_draining_tasks().await?,
-                        }
-                    }
-                    stride = (waited / 16).clamp(SHORTEST_STRIDE, LONGEST_STRIDE);
-                    (waiting, waited) = (blockers, waited + stride);
-                }
-                Err(Step::Fail(blockers)) => match &blockers[..] {
+                Ending::Failed(blockers) => match &blockers[..] {
                     // Nobody can say when a standalone task ends. Go on as if these did, to show the rest.
                     [Blocker::DrainTimedOut { tasks, seconds, .. }, named @ ..]
                         if !forecast.waits_for_tasks() =>
                     {
                         forecast.wait_for_tasks(*tasks, *seconds, named);
                         self.model.empty_draining_hosts();
+                        self.model.react();
+                        continue;
                     }
-                    _ => {
-                        forecast.block(Verdict::WouldBeRefused, blockers.iter().map(Reason::from));
-                        break;
-                    }
+                    _ => forecast.block(Verdict::WouldBeRefused, blockers.iter().map(Reason::from)),
                 },
-            }
-            if self.now >= schedule.give_up_at {
-                let blockers = [Blocker::OutOfTime { limit: schedule.limit }].into_iter().chain(waiting);
-                forecast.block(Verdict::CouldNotTell, blockers.map(|blocker| Reason::from(&blocker)));
-                break;
-            }
-            self.now = schedule.give_up_at.min(self.now + stride);
-            self.model.react();
-        }
-        let parting = job.parting();
-        self.act(job, parting);
-        Ok(())
-    }
-
-    async fn pass(&mut self, job: &mut dyn Job) -> Result<Gate<Outcome>, Error> {
-        loop {
-            match job.plan(&self.model.world, self.now) {
-                Err(Step::Read(need)) => {
-                    let is_of_tasks = matches!(need, Need::Tasks { .. });
-                    self.observer.read(need, &mut self.model.world).await?;
-                    if is_of_tasks {
-                        self.model.drop_departed_tasks();
-                    }
+                Ending::Unfinished(waiting) => {
+                    let blockers = [Blocker::OutOfTime { limit: schedule.limit }].into_iter().chain(waiting);
+                    forecast.block(Verdict::CouldNotTell, blockers.map(|blocker| Reason::from(&blocker)));
                 }
-                decided => return Ok(decided),
             }
+            return Ok(());
         }
     }
 
-    /// On a large fleet the planner only counts tasks, and here it matters which of them would move.
-    async fn read_draining_tasks(&mut self) -> Result<(), Error> {
-        let read = |world: &Snapshot| {
-            // A snapshot is of one cluster.
-            if let Some(cluster) = world.clusters.keys().next() {
-                let draining =
-                    world.hosts(cluster)?.iter().filter(|host| host.status == HostStatus::Draining);
-                world.all_services(cluster, &world.tasks_on(cluster, draining)?)?;
-            }
-            Ok(())
+    async fn play(
+        &mut self,
+        job: &mut dyn Job,
+        schedule: Schedule,
+        stops_at_first_wait: bool,
+    ) -> Result<Ending, Error> {
+        let backend = Rehearsal {
+            observer: self.observer,
+            model: &mut self.model,
+            acted_at: self.now,
+            now: &mut self.now,
+            stop_at: schedule.stop_at,
+            stops_at_first_wait,
         };
-        self.observer.ask(&mut self.model.world, read).await
-    }
-
-    fn act(&mut self, job: &mut dyn Job, actions: Vec<Action>) {
-        for action in actions {
-            self.model.apply(&action);
-            job.record(&action, None);
+        let ending = Engine::new(backend, schedule).run(job).await;
+        if let Ending::Failed(blockers) = &ending
+            && let [Blocker::Call(fault)] = &blockers[..]
+        {
+            return Err(self.observer.explain(fault.clone()));
         }
+        Ok(ending)
     }
 
     /// ECS may call a provider "in use" while a standalone task runs on it, and only a write would tell.

@@ -4,6 +4,7 @@ mod change;
 mod dry_run;
 mod effects;
 mod reactions;
+mod rehearsal;
 mod report;
 mod stack;
 
@@ -83,7 +84,7 @@ pub async fn of_request(observer: &mut Observer, request: Request) -> Result<Pre
             "the deploy's template is not known: if it deletes a drained group, its instances are terminated too"
                 .to_owned(),
         ),
-        Premise::Deployed | Premise::Sent => None,
+        Premise::Deployed | Premise::Sent | Premise::NoRequest => None,
     });
     Ok(Preview { verdict, requests, assumptions })
 }

@@ -80,7 +80,7 @@ pub fn find(
         }))
     };
     match &me.premise {
-        Premise::Sent => {}
+        Premise::Sent | Premise::NoRequest => {}
         Premise::StackDeleted(top) => return cause(Operation::Deletion, top, true),
         Premise::Deployed => return cause(Operation::Deploy, &own.root, false),
     }

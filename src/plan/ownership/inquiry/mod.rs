@@ -7,7 +7,7 @@
 mod agreement;
 mod awaited;
 mod cause;
-mod declarations;
+pub mod declarations;
 mod judge;
 mod update;
 
