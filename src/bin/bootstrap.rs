@@ -23,7 +23,7 @@ async fn main() -> Result<(), Error> {
         .http_client(transport::for_sdk(http.clone()))
         .load()
         .await;
-    let handler = &Handler::new(config, http);
+    let handler = &Handler::new(config, http).with_metrics(logging::write_metrics);
 
     // The event is taken as text, because one that the runtime can't decode would get no answer.
     lambda_runtime::run(service_fn(|LambdaEvent::<Box<RawValue>> { payload, context }| async move {

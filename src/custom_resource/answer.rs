@@ -39,6 +39,11 @@ pub enum UploadError {
 }
 
 impl Answer {
+    pub fn to_self_test() -> Self {
+        let physical_id = "self-test".to_owned();
+        Self { is_success: true, physical_id, remarks: Vec::new(), attributes: BTreeMap::new() }
+    }
+
     /// The JSON body, cut to [`MAX_BYTES`] by shortening the reason.
     pub fn body(&self, request: &Request) -> Vec<u8> {
         let mut response = Response::default();

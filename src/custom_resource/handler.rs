@@ -6,15 +6,16 @@ use std::time::SystemTime;
 use aws_config::SdkConfig;
 use aws_smithy_runtime_api::client::http::SharedHttpConnector;
 use futures_util::FutureExt;
-use serde_json::Value;
+use serde_json::{Value, json};
 use tracing::Instrument;
 
 use crate::aws::Aws;
 use crate::clock::Clock;
 use crate::custom_resource::answer::UploadError;
+use crate::custom_resource::metrics::{self, Metric};
 use crate::custom_resource::request::{EnvelopeError, unwrap_sns};
 use crate::custom_resource::work::{Conclusion, Work};
-use crate::custom_resource::{Request, properties};
+use crate::custom_resource::{Answer, Request, properties};
 use crate::engine::{Engine, Live, panicked};
 use crate::model::blocker::Blocker;
 use crate::model::schedule::Schedule;
@@ -22,6 +23,11 @@ use crate::plan::{Context, Premise, job_for};
 use crate::stored::continuation::{Continuation, Stage};
 use crate::stored::id::{Digest, Holder};
 use crate::stored::tags::{as_stored, write_time};
+
+/// The function's own stack sends this, to learn whether the function can start and answer as deployed.
+const SELF_TEST: &str = "Custom::CapacityProvidersSelfTest";
+/// How many reasons, notes or findings one log line holds.
+const LOGGED_REMARKS: usize = 20;
 
 /// What Lambda says about one invocation.
 #[derive(Debug, Clone)]
@@ -44,18 +50,28 @@ pub enum Error {
 pub struct Handler {
     config: SdkConfig,
     http: SharedHttpConnector,
+    write_metrics: Box<dyn Fn(Value) + Send + Sync>,
 }
 
 impl Handler {
     /// Every AWS call and the answer go through `http`.
     pub fn new(config: SdkConfig, http: SharedHttpConnector) -> Self {
-        Self { config, http }
+        Self { config, http, write_metrics: Box::new(drop) }
+    }
+
+    /// Gives `write` a line in CloudWatch's embedded metric format for each outcome.
+    pub fn with_metrics(self, write: impl Fn(Value) + Send + Sync + 'static) -> Self {
+        Self { write_metrics: Box::new(write), ..self }
     }
 
     pub async fn handle(&self, event: Value, invocation: Invocation) -> Result<(), Error> {
         let clock = Clock::reading(invocation.now);
         let event = unwrap_sns(event);
         let request = Request::read(&event)?;
+        if request.resource_type == SELF_TEST {
+            let time_left = clock.until(invocation.deadline.min(request.deadline(invocation.now)));
+            return Ok(Answer::to_self_test().upload(&request, &self.http, time_left).await?);
+        }
         // At this level the ids are on every line, whatever level is asked for.
         let span = tracing::error_span!(
             "request",
@@ -75,6 +91,16 @@ impl Handler {
         invocation: &Invocation,
         clock: Clock,
     ) -> Result<(), Error> {
+        let publish = |values: &[(Metric, usize)], remarks: &str| {
+            let details = json!({
+                "stack_id": request.stack_id,
+                "logical_id": request.logical_id,
+                "request_id": request.request_id,
+                "request_type": request.request_type,
+                "remarks": remarks,
+            });
+            (self.write_metrics)(metrics::line(&invocation.function_arn, clock.now(), values, details));
+        };
         let carried = Continuation::read(event);
         let mut state = carried
             .clone()
@@ -84,7 +110,7 @@ impl Handler {
         if state.stage != Stage::Working && invocation.now >= state.deadline {
             state.stage = Stage::Answered;
         }
-        let is_answered = state.stage == Stage::Answered;
+        let (is_answered, started) = (state.stage == Stage::Answered, state.started);
         if is_answered {
             // Nobody is waiting any more, so only the limit on hops ends this undo.
             state.deadline = invocation.deadline;
@@ -108,7 +134,13 @@ impl Handler {
                     let aws = Aws::new(&self.config, self.http.clone(), clock, schedule.call_timeout());
                     let engine = Engine::new(Live { aws, clock }, schedule).resuming(&state);
                     let function_arn = &invocation.function_arn;
-                    Work { event, function_arn, state, schedule, clock, engine }.run(job).await
+                    let mut work = Work { event, function_arn, state, schedule, clock, engine };
+                    let conclusion = work.run(job).await;
+                    // Apart from the answer's line, because an undo can end before that invocation or after it.
+                    if work.engine.undone_drains > 0 {
+                        publish(&[(Metric::UndoneDrains, work.engine.undone_drains)], "");
+                    }
+                    conclusion
                 };
                 let work = AssertUnwindSafe(work.boxed()).catch_unwind();
                 // The loop keeps its own time. This is for a bug that stops it from doing so.
@@ -125,7 +157,7 @@ impl Handler {
         };
 
         let Some(answer) = conclusion.answer(request).filter(|_| !is_answered) else { return Ok(()) };
-        let remarks = answer.remarks[..answer.remarks.len().min(20)].join("; ");
+        let remarks = answer.remarks[..answer.remarks.len().min(LOGGED_REMARKS)].join("; ");
         match answer.is_success {
             true if remarks.is_empty() => {
                 tracing::info!(physical_id = answer.physical_id, "answering SUCCESS")
@@ -134,7 +166,18 @@ impl Handler {
             true => tracing::warn!(physical_id = answer.physical_id, notes = remarks, "answering SUCCESS"),
             false => tracing::error!(reason = remarks, "answering FAILED"),
         }
-        Ok(answer.upload(request, &self.http, clock.until(schedule.end)).await?)
+        let uploaded = answer.upload(request, &self.http, clock.until(schedule.end)).await;
+        // To CloudFormation, a SUCCESS that never arrives is a failure.
+        let has_succeeded = answer.is_success && uploaded.is_ok();
+        let duration = clock.now().duration_since(started).unwrap_or_default();
+        let values = [
+            (Metric::Succeeded, usize::from(has_succeeded)),
+            (Metric::Failed, usize::from(!has_succeeded)),
+            (Metric::Duration, duration.as_millis() as usize),
+            (Metric::Notes, if has_succeeded { answer.remarks.len() } else { 0 }),
+        ];
+        publish(&values, &uploaded.as_ref().map_or_else(UploadError::to_string, |()| remarks));
+        Ok(uploaded?)
     }
 }
 

@@ -4,6 +4,7 @@ pub mod answer;
 mod command;
 pub mod event;
 pub mod handler;
+mod metrics;
 pub mod properties;
 mod reader;
 pub mod request;

@@ -54,6 +54,9 @@ impl Function {
         let mut messages = String::new();
         for line in output.lines() {
             let line: Value = serde_json::from_str(line).unwrap_or_else(|_| panic!("not JSON: {line}"));
+            if line["_aws"].is_object() {
+                continue;
+            }
             let ids = ["request_id", "stack_id", "logical_id"].map(|id| &line["span"][id]);
             let is_about = |request: &SentRequest| {
                 ids == ["RequestId", "StackId", "LogicalResourceId"].map(|id| &request.event[id])
@@ -105,6 +108,22 @@ async fn the_binary_answers_bad_properties_and_serves_the_next_request() {
     assert_failed(&function.site.create().await, &["OnDelete", "Destroy"]);
     assert_succeeded(&function.site.sim.ask(Request::create(json!({ "Cluster": CLUSTER }))).await);
     function.finish().await;
+}
+
+#[tokio::test]
+async fn the_binary_writes_its_metrics_at_a_level_that_lambda_lets_through() {
+    for (configured, written) in [("DEBUG", "INFO"), ("warn", "WARN"), ("ERROR", "ERROR"), ("FATAL", "FATAL")]
+    {
+        let set_level =
+            |command: &mut Command, _: &Server| _ = command.env("AWS_LAMBDA_LOG_LEVEL", configured);
+        let function = Function::start_with(quick().with("OnDelete", "Destroy"), set_level).await;
+        assert_failed(&function.site.create().await, &["Destroy"]);
+        function.site.sim.idle().await;
+        let output = std::fs::read_to_string(function.output.path()).unwrap();
+        let line: Value = serde_json::from_str(output.lines().last().unwrap()).unwrap();
+        assert_eq!([&line["level"], &line["Failed"]], [&json!(written), &json!(1)]);
+        function.finish().await;
+    }
 }
 
 #[tokio::test]

@@ -1,5 +1,6 @@
 //! What CloudFormation sends and what it gets back: input, attaching, and answering in time.
 
+mod alerts;
 mod answers;
 mod attaching;
 mod bootstrap;
@@ -8,6 +9,7 @@ mod deliveries;
 #[path = "../teardown/fixture.rs"]
 mod fixture;
 mod input;
+mod partitions;
 mod samples;
 #[path = "../support/mod.rs"]
 mod support;
