@@ -9,6 +9,8 @@ pub mod properties;
 mod reader;
 pub mod request;
 pub mod response_url;
+#[cfg(test)]
+mod schema;
 mod work;
 
 pub use answer::Answer;

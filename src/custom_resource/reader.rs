@@ -7,6 +7,8 @@ use serde_json::Value;
 use strum::VariantNames;
 
 use crate::custom_resource::event::why_unreadable;
+#[cfg(test)]
+use crate::custom_resource::schema::{Asked, note};
 
 /// A whole number, typed or in a string.
 pub fn whole_number(value: &Value) -> Option<u32> {
@@ -55,7 +57,8 @@ impl<'a> Property<'a> {
     }
 }
 
-/// Each method gives `None` for a value that is omitted or wrong, and notes the latter.
+/// Each method gives `None` for a value that is omitted or wrong, and notes the latter. In tests
+/// each also says what it was asked for, which is how the JSON Schemas are generated.
 #[derive(Default)]
 pub struct Reader {
     pub problems: Vec<String>,
@@ -91,6 +94,8 @@ impl Reader {
     }
 
     pub fn require(&mut self, property: &Property, what: &str) {
+        #[cfg(test)]
+        note(property, Asked::Required);
         if property.is_omitted() && !self.has_no_properties {
             self.problems.push(format!("{} is missing or empty: give {what}", property.path));
         }
@@ -98,6 +103,8 @@ impl Reader {
 
     /// Checks that `property` is a map with no keys but `known`.
     pub fn map(&mut self, property: &Property, known: &[&str]) {
+        #[cfg(test)]
+        note(property, Asked::Map(known.iter().map(|key| key.to_string()).collect()));
         let mend = format!("give a map of {}", known.join(", "));
         let keys =
             self.read(property, &mend, |value| Some(value.as_object()?.keys().cloned().collect::<Vec<_>>()));
@@ -112,25 +119,35 @@ impl Reader {
     }
 
     pub fn list<'a>(&mut self, property: &Property<'a>) -> Vec<Property<'a>> {
+        #[cfg(test)]
+        note(property, Asked::List);
         self.read(property, "give a list", |value| value.as_array().map(drop));
         let items = property.value.as_array().into_iter().flatten().enumerate();
         items.map(|(index, value)| Property { path: format!("{}[{index}]", property.path), value }).collect()
     }
 
     pub fn text(&mut self, property: &Property) -> Option<String> {
+        #[cfg(test)]
+        note(property, Asked::NameOrArn);
         self.read(property, "give one name or ARN", text_of)
     }
 
     pub fn number(&mut self, property: &Property, range: RangeInclusive<u32>) -> Option<u32> {
+        #[cfg(test)]
+        note(property, Asked::Number(*range.start(), *range.end()));
         let mend = format!("give a whole number from {} to {}", range.start(), range.end());
         self.read(property, &mend, |value| whole_number(value).filter(|number| range.contains(number)))
     }
 
     pub fn boolean(&mut self, property: &Property) -> Option<bool> {
+        #[cfg(test)]
+        note(property, Asked::Boolean);
         self.read(property, "give true or false", |value| text_of(value)?.to_ascii_lowercase().parse().ok())
     }
 
     pub fn choice<T: FromStr + VariantNames>(&mut self, property: &Property) -> Option<T> {
+        #[cfg(test)]
+        note(property, Asked::OneOf(T::VARIANTS));
         let mend = format!("give one of {}", T::VARIANTS.join(", "));
         self.read(property, &mend, |value| text_of(value)?.parse().ok())
     }

@@ -17,7 +17,6 @@ use std::time::{Duration, SystemTime};
 use futures_util::FutureExt;
 
 pub use self::backend::{Backend, Live};
-use crate::stored::drain_record::DRAIN_KEY;
 use self::evidence::Evidence;
 use self::faults::Faults;
 use self::pass::{Interruption, Pass, is_irreversible};
@@ -31,6 +30,7 @@ use crate::model::schedule::{FENCE, Schedule};
 use crate::model::snapshot::Snapshot;
 use crate::plan::{Job, Outcome, Step};
 use crate::stored::continuation::Continuation;
+use crate::stored::drain_record::DRAIN_KEY;
 
 /// For waits that the answer follows at once, and whose passes take few calls.
 const QUICK_POLL: Duration = Duration::from_millis(500);
@@ -171,8 +171,10 @@ impl<B: Backend> Engine<B> {
                         }
                         Err(Step::Act(stages)) => {
                             let ended_drains = stages.iter().flatten().filter(|it| ends_drain(it)).count();
-let executed = self.execute(job, until(&stages), stages, &world).await;
-if direction == Direction::Undo && executed.is_ok() { self.undone_drains += ended_drains; }
+                            let executed = self.execute(job, until(&stages), stages, &world).await;
+                            if direction == Direction::Undo && executed.is_ok() {
+                                self.undone_drains += ended_drains;
+                            }
                             let failed_calls = executed.err().unwrap_or_default();
                             if failed_calls.is_empty() {
                                 pause_until = now;
