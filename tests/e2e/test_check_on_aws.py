@@ -14,6 +14,11 @@ import signal
 from boto3 import Session
 from aws_stack import temporary_stack
 
+# As in a terminal. Under nohup or in the background, the tests' own parent has them ignored.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGTERM, signal.SIG_DFL)
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
+
 with temporary_stack(Session(), "check") as stack:
     stack.deploy({"Resources": {"Queue": {"Type": "AWS::SQS::Queue"}}}, "CREATE_COMPLETE")
     """
