@@ -41,6 +41,12 @@ pub fn unwrap_sns(event: Value) -> Value {
     message.and_then(|message| serde_json::from_str(message).ok()).map(decode).unwrap_or(event)
 }
 
+/// In CloudFormation's spelling, which a request that was written by hand may lack.
+pub fn request_type(given: &str) -> String {
+    let mut known = ["Create", "Update", "Delete"].into_iter();
+    known.find(|name| name.eq_ignore_ascii_case(given.trim())).unwrap_or(given).to_owned()
+}
+
 impl Request {
     pub fn read(event: &Value) -> Result<Self, EnvelopeError> {
         let optional = |field: &str| event[field].as_str().filter(|text| !text.is_empty()).map(str::to_owned);
@@ -54,7 +60,7 @@ impl Request {
             request_id: required("RequestId")?,
             stack_id: required("StackId")?,
             logical_id: required("LogicalResourceId")?,
-            request_type: optional("RequestType").unwrap_or_default(),
+            request_type: request_type(&optional("RequestType").unwrap_or_default()),
             resource_type: optional("ResourceType").unwrap_or_default(),
             physical_id: optional("PhysicalResourceId"),
             properties: event["ResourceProperties"].clone(),
