@@ -16,11 +16,10 @@ use crate::custom_resource::metrics::{self, Metric};
 use crate::custom_resource::request::{EnvelopeError, unwrap_sns};
 use crate::custom_resource::work::{Conclusion, Work};
 use crate::custom_resource::{Answer, Request, properties};
-use crate::engine::{Engine, Live, panicked};
+use crate::engine::{Checkpoint, Engine, Live, Rebuilt, Stage, panicked};
 use crate::model::blocker::Blocker;
 use crate::model::schedule::Schedule;
 use crate::plan::{Context, Premise, job_for};
-use crate::stored::continuation::{Continuation, Stage};
 use crate::stored::id::{Digest, Holder};
 use crate::stored::tags::{as_stored, write_time};
 
@@ -51,12 +50,18 @@ pub struct Handler {
     config: SdkConfig,
     http: SharedHttpConnector,
     write_metrics: Box<dyn Fn(Value) + Send + Sync>,
+    is_rebuilt: bool,
 }
 
 impl Handler {
     /// Every AWS call and the answer go through `http`.
     pub fn new(config: SdkConfig, http: SharedHttpConnector) -> Self {
-        Self { config, http, write_metrics: Box::new(drop) }
+        Self { config, http, write_metrics: Box::new(drop), is_rebuilt: false }
+    }
+
+    /// For tests: makes the job and the loop again from their stored state, after every pass.
+    pub fn rebuilt_after_every_pass(self) -> Self {
+        Self { is_rebuilt: true, ..self }
     }
 
     /// Gives `write` a line in CloudWatch's embedded metric format for each outcome.
@@ -101,12 +106,12 @@ impl Handler {
             });
             (self.write_metrics)(metrics::line(&invocation.function_arn, clock.now(), values, details));
         };
-        let carried = Continuation::read(event);
+        let carried = Checkpoint::read(event, invocation.now);
         let mut state = carried
             .clone()
             .ok()
             .flatten()
-            .unwrap_or_else(|| Continuation::new(invocation.now, request.deadline(invocation.now)));
+            .unwrap_or_else(|| Checkpoint::new(invocation.now, request.deadline(invocation.now)));
         if state.stage != Stage::Working && invocation.now >= state.deadline {
             state.stage = Stage::Answered;
         }
@@ -127,12 +132,16 @@ impl Handler {
             Ok(_) => {
                 tracing::info!(resource_type = request.resource_type, hop = state.hops, "starting");
                 let work = async {
-                    let job = job_for(
-                        request.command(),
-                        context(request, &invocation.request_id, &state, schedule),
-                    );
+                    let me = context(request, &invocation.request_id, &state, schedule);
+                    let mut job = job_for(request.command(), me.clone());
+                    if self.is_rebuilt {
+                        let request = request.clone();
+                        let make = move |memory| job_for(request.command(), Context { memory, ..me.clone() });
+                        job = Box::new(Rebuilt::new(job, make));
+                    }
                     let aws = Aws::new(&self.config, self.http.clone(), clock, schedule.call_timeout());
-                    let engine = Engine::new(Live { aws, clock }, schedule).resuming(&state);
+                    let mut engine = Engine::new(Live { aws, clock }, schedule);
+                    (engine.known, engine.is_rebuilt) = (state.knowledge.clone(), self.is_rebuilt);
                     let function_arn = &invocation.function_arn;
                     let mut work = Work { event, function_arn, state, schedule, clock, engine };
                     let conclusion = work.run(job).await;
@@ -182,7 +191,7 @@ impl Handler {
 }
 
 /// The context in which `request` is planned.
-pub fn context(request: &Request, invocation_id: &str, state: &Continuation, schedule: Schedule) -> Context {
+pub fn context(request: &Request, invocation_id: &str, state: &Checkpoint, schedule: Schedule) -> Context {
     Context {
         holder: Holder::new(&request.stack_id, &request.logical_id),
         stack_id: request.stack_id.clone(),

@@ -21,7 +21,7 @@ pub enum EnvelopeError {
     UnsafeUrl,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Request {
     pub request_type: String,
     pub request_id: String,

@@ -7,7 +7,7 @@ use reqwest::Url;
 use secrecy::{ExposeSecret, SecretString};
 
 /// Whoever has its query can answer for us, so it has no `Display`, and `Debug` hides it.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct ResponseUrl {
     text: SecretString,
     /// When CloudFormation made the request. It is the same for every delivery.

@@ -8,12 +8,11 @@ use serde_json::Value;
 use crate::clock::Clock;
 use crate::custom_resource::answer::{Answer, notes_attribute};
 use crate::custom_resource::request::Request;
-use crate::engine::{Ending, Engine, Live};
+use crate::engine::{Checkpoint, Ending, Engine, Live, Stage};
 use crate::model::blocker::Blocker;
 use crate::model::fault::Fault;
 use crate::model::schedule::{MAX_HOPS, Schedule};
 use crate::plan::{Job, Outcome};
-use crate::stored::continuation::{Continuation, Stage};
 use crate::stored::id::PhysicalId;
 
 /// With less than this left of `ServiceTimeout`, another invocation might not answer in time.
@@ -60,7 +59,7 @@ impl Conclusion {
 pub struct Work<'a> {
     pub event: &'a Value,
     pub function_arn: &'a str,
-    pub state: Continuation,
+    pub state: Checkpoint,
     pub schedule: Schedule,
     pub clock: Clock,
     pub engine: Engine<Live>,
@@ -152,9 +151,10 @@ impl Work<'_> {
     }
 
     async fn hand_off(&mut self, job: &mut dyn Job, stage: Stage, until: SystemTime) -> Result<(), Fault> {
-        let (hops, memory, lag_seen) = (self.state.hops + 1, job.memory(), self.engine.lag_seen());
-        let mut event = self.event.clone();
-        Continuation { hops, memory, lag_seen, stage, ..self.state }.write(&mut event);
+        let (mut next, mut event) = (self.state.clone(), self.event.clone());
+        (next.hops, next.stage) = (self.state.hops + 1, stage);
+        (next.memory, next.knowledge) = (job.memory(), self.engine.known.clone());
+        next.write(&mut event, self.clock.now());
         self.engine.backend.aws.invoke(self.function_arn, &event, until).await?;
         tracing::info!("continuing in another invocation");
         Ok(())

@@ -11,12 +11,15 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
 use super::facts::{Fact, Reading, Value, set_by};
 use crate::model::action::Action;
 use crate::model::fault::Fault;
 use crate::model::freshness::{Freshness, LONGEST_WAIT};
 use crate::model::snapshot::{Need, Snapshot};
 
+#[derive(Clone, Serialize, Deserialize)]
 struct Written {
     value: Value,
     /// What a late read may show instead. Any other value is from a later writer.
@@ -27,16 +30,26 @@ struct Written {
     doubted: Option<(SystemTime, SystemTime)>,
 }
 
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
 pub struct Evidence {
+    #[serde(serialize_with = "to_pairs", deserialize_with = "from_pairs")]
     written: BTreeMap<Fact, Written>,
-    /// How long a write that no read has shown yet is waited for.
-    patience: Duration,
     pub freshness: Freshness,
 }
 
+/// JSON's keys can only be text.
+fn to_pairs<S: Serializer>(written: &BTreeMap<Fact, Written>, to: S) -> Result<S::Ok, S::Error> {
+    to.collect_seq(written)
+}
+
+fn from_pairs<'de, D: Deserializer<'de>>(from: D) -> Result<BTreeMap<Fact, Written>, D::Error> {
+    Vec::deserialize(from).map(BTreeMap::from_iter)
+}
+
 impl Evidence {
-    pub fn new(lag_seen: Duration, patience: Duration) -> Self {
-        Self { written: BTreeMap::new(), patience, freshness: Freshness { lag_seen, last_write: None } }
+    pub fn forget_writes(&mut self) {
+        (self.written, self.freshness.last_write) = Default::default();
     }
 
     /// `calls` were planned on `world`, and had all ended by `now`.
@@ -62,8 +75,9 @@ impl Evidence {
         }
     }
 
-    /// Whether the read of `need`, which `began` then, shows every write that it should.
-    pub fn accepts(&mut self, need: &Need, world: &Snapshot, began: SystemTime) -> bool {
+    /// Whether the read of `need`, which `began` then, shows every write that it should. A write that no
+    /// read has shown yet is waited for as long as `patience`.
+    pub fn accepts(&mut self, need: &Need, world: &Snapshot, began: SystemTime, patience: Duration) -> bool {
         self.written.retain(|_, written| began < written.at + LONGEST_WAIT || written.doubted.is_some());
         if !self.written.keys().any(|(thing, _)| thing.is_read_by(need)) {
             return true;
@@ -83,8 +97,7 @@ impl Evidence {
             }
             let first = written.doubted.map_or(began, |(first, _)| first);
             written.doubted = Some((first, began));
-            let believed_at =
-                if written.was_seen { first + wait } else { written.at + self.patience.max(wait) };
+            let believed_at = if written.was_seen { first + wait } else { written.at + patience.max(wait) };
             let is_late = written.earlier.contains(&shown) && began < believed_at;
             is_accepted &= !is_late;
             is_late

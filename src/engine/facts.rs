@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use serde::{Deserialize, Serialize};
+
 use crate::model::action::Action;
 use crate::model::resources::{Attachments, HostStatus, ProviderUpdate};
 use crate::model::settings;
@@ -10,7 +12,7 @@ use crate::stored::id::name_in;
 use crate::stored::tags::Tagged;
 
 /// The thing that one read describes.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Thing {
     Cluster(String),
     Provider(String),
@@ -22,7 +24,7 @@ pub enum Thing {
 
 /// One value of a thing that a write sets. Values that ECS or Auto Scaling also set by themselves,
 /// such as a desired capacity, are left out, because another value there would prove nothing.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Aspect {
     Tag(String),
     IsAttached(String),

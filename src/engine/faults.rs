@@ -3,13 +3,16 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
+use serde::{Deserialize, Serialize};
+
 use crate::model::fault::{Fault, FaultKind};
 use crate::model::schedule::Schedule;
 
 /// How long each kind of failed call has kept failing.
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Faults(BTreeMap<String, Streak>);
 
+#[derive(Clone, Serialize, Deserialize)]
 struct Streak {
     first: SystemTime,
     last: SystemTime,

@@ -5,31 +5,35 @@
 //! was: the next pass plans afresh.
 
 mod backend;
+mod checkpoint;
 mod evidence;
 mod facts;
 mod faults;
 mod pass;
+mod rebuilt;
 
 use std::any::Any;
 use std::panic::AssertUnwindSafe;
 use std::time::{Duration, SystemTime};
 
 use futures_util::FutureExt;
+use serde::{Deserialize, Serialize};
 
 pub use self::backend::{Backend, Live};
+pub use self::checkpoint::{Checkpoint, Stage};
 use self::evidence::Evidence;
 use self::faults::Faults;
 use self::pass::{Interruption, Pass, is_irreversible};
+pub use self::rebuilt::Rebuilt;
 use crate::aws::Executed;
 use crate::clock::Clock;
 use crate::model::action::Action;
 use crate::model::blocker::Blocker;
 use crate::model::fault::Fault;
-use crate::model::freshness::{LONGEST_WAIT, SHORTEST_WAIT};
+use crate::model::freshness::SHORTEST_WAIT;
 use crate::model::schedule::{FENCE, Schedule};
 use crate::model::snapshot::Snapshot;
 use crate::plan::{Job, Outcome, Step};
-use crate::stored::continuation::Continuation;
 use crate::stored::drain_record::DRAIN_KEY;
 
 /// For waits that the answer follows at once, and whose passes take few calls.
@@ -54,32 +58,38 @@ enum Direction {
     Undo,
 }
 
-pub struct Engine<B> {
-    pub backend: B,
-    schedule: Schedule,
+/// What the loop itself remembers from pass to pass.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+pub struct Knowledge {
     evidence: Evidence,
     /// The last write whose effects no read can confirm, so that the next look must wait.
     unconfirmed_write: Option<SystemTime>,
+    faults: Faults,
+    faults_in_undo: Faults,
+}
+
+impl Knowledge {
+    /// What was written is then unknown, and may have been written just `now`.
+    fn forget_writes(&mut self, now: SystemTime) {
+        self.evidence.forget_writes();
+        self.unconfirmed_write = Some(now);
+    }
+}
+
+pub struct Engine<B> {
+    pub backend: B,
+    schedule: Schedule,
+    pub known: Knowledge,
     /// How many groups an undo has put back in service.
     pub undone_drains: usize,
+    /// For tests: `known` goes through its stored form before every pass.
+    pub is_rebuilt: bool,
 }
 
 impl<B: Backend> Engine<B> {
     pub fn new(backend: B, schedule: Schedule) -> Self {
-        let evidence = Evidence::new(Duration::ZERO, schedule.fit(LONGEST_WAIT));
-        Self { backend, schedule, evidence, unconfirmed_write: None, undone_drains: 0 }
-    }
-
-    /// Goes on from where an earlier invocation stopped, if there was one.
-    pub fn resuming(mut self, state: &Continuation) -> Self {
-        self.evidence.freshness.lag_seen = state.lag_seen;
-        // It wrote until it handed off.
-        self.unconfirmed_write = (state.hops > 0).then_some(self.schedule.invoked);
-        self
-    }
-
-    pub fn lag_seen(&self) -> Duration {
-        self.evidence.freshness.lag_seen
+        Self { backend, schedule, known: Knowledge::default(), undone_drains: 0, is_rebuilt: false }
     }
 
     pub async fn run(&mut self, job: &mut dyn Job) -> Ending {
@@ -88,7 +98,8 @@ impl<B: Backend> Engine<B> {
         // An intent must last until others can read its Put. If time is too short for that, it expires.
         if !parting.is_empty() && self.may_look_at() < self.schedule.answer_at {
             let _ = self.backend.pause(self.may_look_at(), &[]).await;
-            let withdraw = self.backend.execute(vec![parting], self.schedule.answer_at);
+            let world = Snapshot::default();
+            let withdraw = self.execute(job, self.schedule.answer_at, vec![parting], &world);
             let _ = AssertUnwindSafe(withdraw).catch_unwind().await;
         }
         ending
@@ -104,7 +115,9 @@ impl<B: Backend> Engine<B> {
     }
 
     fn may_look_at(&self) -> SystemTime {
-        self.unconfirmed_write.map_or(self.backend.now(), |time| time + self.evidence.freshness.wait())
+        self.known
+            .unconfirmed_write
+            .map_or(self.backend.now(), |time| time + self.known.evidence.freshness.wait())
     }
 
     async fn guarded(&mut self, job: &mut dyn Job, direction: Direction) -> Ending {
@@ -125,8 +138,11 @@ impl<B: Backend> Engine<B> {
             }
             Direction::Undo => (answer_at, answer_at),
         };
-        let (mut faults, mut blockers, mut retry) = (Faults::default(), Vec::new(), FIRST_RETRY);
+        let (mut blockers, mut retry) = (Vec::new(), FIRST_RETRY);
         loop {
+            if self.is_rebuilt {
+                self.known = rebuilt::through_json(&self.known);
+            }
             let wake_at = match direction {
                 Direction::Forward => self.may_look_at(),
                 // An undo that acts on a late read only repeats itself, which beats running out of time.
@@ -194,6 +210,10 @@ impl<B: Backend> Engine<B> {
                 Err(_) if !job.known_failure().is_empty() => return Ok(Ending::Failed(job.known_failure())),
                 Err(Interruption::Call(fault)) => vec![fault],
             };
+            let faults = match direction {
+                Direction::Forward => &mut self.known.faults,
+                Direction::Undo => &mut self.known.faults_in_undo,
+            };
             if let Some(fault) = faults.lasting(&failed_calls, &self.schedule, self.backend.now()) {
                 return Err(fault.clone());
             }
@@ -209,7 +229,7 @@ impl<B: Backend> Engine<B> {
 
     /// When to look again, after a pass that began at `now` and has to wait.
     fn next_look(&self, waiting: &[Blocker], now: SystemTime) -> SystemTime {
-        let freshness = self.evidence.freshness;
+        let freshness = self.known.evidence.freshness;
         let caught_up_at = freshness.caught_up_at(self.schedule.invoked);
         match waiting.first() {
             Some(Blocker::StaleReads) if now < caught_up_at => caught_up_at,
@@ -235,15 +255,15 @@ impl<B: Backend> Engine<B> {
         world: &Snapshot,
     ) -> Result<(), Vec<Fault>> {
         // In case a panic cuts the calls short.
-        let earlier = self.unconfirmed_write.replace(self.backend.now());
+        let earlier = self.known.unconfirmed_write.replace(self.backend.now());
         let Executed { calls, is_complete } = self.backend.execute(stages, until).await;
         let now = self.backend.now();
         // A tag does nothing but show. Other writes set things in motion, such as tasks that stop.
         let is_confirmable = |(action, fault): &(Action, Option<Fault>)| {
             matches!((action, fault), (Action::Tag { .. }, None) | (Action::Withdraw { .. }, _))
         };
-        self.unconfirmed_write = if calls.iter().all(is_confirmable) { earlier } else { Some(now) };
-        self.evidence.record(&calls, world, now);
+        self.known.unconfirmed_write = if calls.iter().all(is_confirmable) { earlier } else { Some(now) };
+        self.known.evidence.record(&calls, world, now);
         for (action, fault) in &calls {
             job.record(action, fault.as_ref());
         }

@@ -5,7 +5,7 @@ use std::time::SystemTime;
 use super::{Backend, Direction, Engine};
 use crate::model::action::Action;
 use crate::model::fault::Fault;
-use crate::model::freshness::{AGREEING_LOOKS, SHORTEST_WAIT};
+use crate::model::freshness::{AGREEING_LOOKS, LONGEST_WAIT, SHORTEST_WAIT};
 use crate::model::snapshot::{Need, Snapshot};
 use crate::plan::{Gate, Job, Outcome, Step};
 
@@ -82,7 +82,7 @@ impl<B: Backend> Engine<B> {
     ) -> Result<Pass, Interruption> {
         let (looked_at, mut had_hosts_at) = (self.backend.now(), None);
         loop {
-            world.freshness = self.evidence.freshness;
+            world.freshness = self.known.evidence.freshness;
             let step = match direction {
                 Direction::Forward => job.plan(&world, looked_at),
                 Direction::Undo => job.undo(&world, looked_at).map(|()| Outcome::default()),
@@ -92,7 +92,9 @@ impl<B: Backend> Engine<B> {
             };
             let began = self.backend.now();
             self.backend.read(need.clone(), &mut world).await.map_err(Interruption::Call)?;
-            if !B::IS_MODEL && !self.evidence.accepts(&need, &world, began) {
+            if !B::IS_MODEL
+                && !self.known.evidence.accepts(&need, &world, began, self.schedule.fit(LONGEST_WAIT))
+            {
                 return Err(Interruption::LateRead);
             }
             if matches!(need, Need::Hosts { .. }) {

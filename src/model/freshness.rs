@@ -2,6 +2,8 @@
 
 use std::time::{Duration, SystemTime};
 
+use serde::{Deserialize, Serialize};
+
 /// A read that is no later than this counts as prompt.
 const PROMPT: Duration = Duration::from_secs(2);
 /// One read can be much later than those around it. So a conclusion that can't be taken back needs this
@@ -12,7 +14,8 @@ pub const SHORTEST_WAIT: Duration = Duration::from_millis(2100);
 /// The most that this wait grows to.
 pub const LONGEST_WAIT: Duration = Duration::from_secs(65);
 
-#[derive(Debug, Clone, Copy, Default)]
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
 pub struct Freshness {
     /// The longest that a read of this request has lagged one of its own writes.
     pub lag_seen: Duration,

@@ -3,6 +3,8 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 use strum::{Display, EnumString, VariantNames};
 
 use crate::model::settings::Settings;
@@ -27,7 +29,7 @@ impl Kind {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub enum ClusterRef {
     Name(String),
     /// The ARN of a Batch compute environment, which has a cluster of its own.

@@ -1,8 +1,8 @@
 //! Every decision. A job looks at a snapshot and the time, and names the next step.
 //!
 //! A job is an ordered list of gates, all checked again on every pass. The first that isn't met
-//! ends the pass, so a job's phase is derived from AWS and never stored. What the next
-//! invocation needs, and can't read back, goes in the job's [`Memory`].
+//! ends the pass, so a job's phase is derived from AWS and never stored. What a later
+//! pass needs, and can't read back, goes in the job's [`Memory`].
 //!
 //! The loop promises that a snapshot shows the job's own writes. It asks several times before it takes
 //! a step that is final, so planning again on the same facts must give that step again.
@@ -22,6 +22,7 @@ use std::time::SystemTime;
 pub use ownership::inquiry::declarations::{Declarations, Policy};
 pub use ownership::inquiry::is_retained_by_deletion;
 pub use resources::job_for;
+pub use resources::memory::Memory;
 
 use crate::model::action::Action;
 use crate::model::blocker::Blocker;
@@ -29,7 +30,6 @@ use crate::model::fault::Fault;
 use crate::model::schedule::Schedule;
 use crate::model::snapshot::{Need, Snapshot};
 use crate::stored::id::{Digest, Generation, Holder};
-use crate::stored::memory::Memory;
 
 /// Why a pass stops short of the end.
 #[derive(Debug, PartialEq)]
@@ -105,14 +105,14 @@ pub trait Job: Send {
         None
     }
 
-    /// What the next invocation gets as [`Context::memory`].
+    /// With this as [`Context::memory`], a new job goes on exactly as this one would.
     fn memory(&self) -> Memory {
         Memory::default()
     }
 }
 
 /// Who is asking, and with how much time.
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub struct Context {
     pub holder: Holder,
     pub stack_id: String,

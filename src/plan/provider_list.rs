@@ -16,6 +16,8 @@
 use std::collections::BTreeSet;
 use std::time::{Duration, SystemTime};
 
+use serde::{Deserialize, Serialize};
+
 use crate::model::action::Action;
 use crate::model::blocker::Blocker;
 use crate::model::fault::{Fault, FaultKind};
@@ -84,7 +86,8 @@ fn last_moment_to_put(intent: &Intent, world: &Snapshot) -> SystemTime {
     intent.expires - LONGEST_CALL - world.freshness.wait() - CLOCK_SKEW
 }
 
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
 pub struct Association {
     cluster_arn: String,
     /// Our current intent's key. A withdrawn one is never used again, so a stale read of it is harmless.
@@ -92,6 +95,8 @@ pub struct Association {
     announcements: u32,
     /// Our keys that may still be on the cluster, and the expired keys of dead writers.
     to_remove: BTreeSet<String>,
+    /// An earlier invocation may have ended before it could withdraw its intent.
+    has_parted: bool,
     /// Whether this pass wants the intent to stay.
     is_needed: bool,
     /// ECS refused a Put. It may have been over someone else's change, so from now on we go alone.
@@ -112,6 +117,9 @@ impl Association {
         me: &Context,
         now: SystemTime,
     ) -> Gate {
+        if self.has_parted {
+            act([self.withdraw()])?;
+        }
         let name = || cluster.name().to_owned();
         let wish = &self.without_dead_providers(wish, cluster, world)?;
         let (own, others) = self.intents(cluster, me, now);
@@ -196,8 +204,15 @@ impl Association {
         self.key.is_some()
     }
 
-    pub fn withdraw(&mut self) -> Vec<Action> {
-        self.key = None;
+    /// An intent belongs to one invocation. Lambda may start the next twice, and both would write.
+    pub fn part(&mut self) -> Vec<Action> {
+        let withdrawal = self.withdraw();
+        self.has_parted = !withdrawal.is_empty();
+        withdrawal
+    }
+
+    fn withdraw(&mut self) -> Vec<Action> {
+        (self.key, self.has_parted) = (None, false);
         let keys: Vec<_> = self.to_remove.iter().cloned().collect();
         if keys.is_empty() {
             Vec::new()

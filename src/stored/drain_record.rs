@@ -3,6 +3,8 @@
 use std::collections::BTreeSet;
 use std::time::SystemTime;
 
+use serde::{Deserialize, Serialize};
+
 use crate::stored::found_draining::{self, FoundDraining};
 use crate::stored::id::Holder;
 use crate::stored::tags::{self, MAX_VALUE_LENGTH, NONE, Tagged, Tags};
@@ -40,7 +42,7 @@ pub fn note_value(note: &str) -> String {
 }
 
 /// What `PutWarmPool` needs to bring a pool back.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PoolSettings {
     pub min: u32,
     /// `None` follows the group's maximum.
@@ -91,7 +93,7 @@ impl Sizes {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct DrainRecord {
     pub holder: Holder,
     pub request_time: SystemTime,

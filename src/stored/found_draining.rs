@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use serde::{Deserialize, Serialize};
+
 use crate::stored::id::nickname;
 use crate::stored::tags::{self, Tagged, Tags};
 
@@ -12,7 +14,7 @@ const NICKNAMES_IN_A_TAG: usize = 35;
 const LONG_LIST: usize = 10 * NICKNAMES_IN_A_TAG;
 const LISTED: [&str; 2] = ["draining", "active"];
 
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct FoundDraining {
     pub nicknames: BTreeSet<String>,
     /// The nicknames are of the instances that were not DRAINING.

@@ -3,6 +3,8 @@
 use std::fmt;
 use std::str::FromStr;
 
+use serde::{Deserialize, Serialize};
+
 use sha2::{Digest as _, Sha256};
 
 use crate::model::spec::Kind;
@@ -20,7 +22,7 @@ fn sha256<'a>(parts: impl IntoIterator<Item = &'a str>) -> [u8; 32] {
 }
 
 /// 48 bits of SHA-256, written as 12 hex digits. Stands for a name that is too long for a tag.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Digest(u64);
 
 impl Digest {
@@ -50,7 +52,7 @@ pub fn nickname(name: &str) -> String {
 }
 
 /// One resource of one stack.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Holder {
     pub stack: Digest,
     pub resource: Digest,

@@ -77,3 +77,19 @@ pub fn read_flag(word: &str, [no, yes]: [&str; 2]) -> Option<bool> {
 pub fn write_flag(flag: bool, words: [&str; 2]) -> String {
     words[usize::from(flag)].to_owned()
 }
+
+/// For serde: a time as tags have it.
+pub mod milliseconds {
+    use std::time::SystemTime;
+
+    use serde::de::Error;
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    pub fn serialize<S: Serializer>(time: &SystemTime, to: S) -> Result<S::Ok, S::Error> {
+        to.serialize_str(&super::write_time(*time))
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<SystemTime, D::Error> {
+        super::read_time(&String::deserialize(from)?).ok_or_else(|| D::Error::custom("not a time"))
+    }
+}

@@ -61,6 +61,10 @@ pub enum Lag {
 }
 
 pub async fn run(seed: u64, lag: Lag) -> Report {
+    run_on(support::install, seed, lag).await
+}
+
+pub async fn run_on(install: fn(&Simulator), seed: u64, lag: Lag) -> Report {
     let mut rng = Rng::with_seed(seed);
     let params = Params {
         function_timeout: Duration::from_secs(rng.choice([120, 900, 900]).unwrap()),
@@ -78,7 +82,7 @@ pub async fn run(seed: u64, lag: Lag) -> Report {
         undeleted_groups: Mutex::default(),
         tally: Mutex::default(),
     };
-    support::install(&sim);
+    install(&sim);
     let teams: Vec<_> = (0..rng.usize(2..=3)).map(|index| format!("team{index}")).collect();
     let has_default = rng.u8(..3) == 0;
     seed_cluster(&sim, &teams, has_default);

@@ -89,3 +89,20 @@ fn a_seed_replays_exactly() {
     assert!(first.lines().count() > 100);
     assert!(first == transcript(), "two runs of one seed made different calls");
 }
+
+#[test]
+fn an_engine_rebuilt_from_its_checkpoint_after_every_pass_makes_the_same_calls() {
+    fn install_rebuilt(sim: &simulator::Simulator) {
+        let config = support::sdk_config(&sim.params().region);
+        sim.register_function(move |invocation| {
+            support::handle_with(|handler| handler.rebuilt_after_every_pass(), config.clone(), invocation)
+        });
+    }
+    for seed in if seeds() == QUICK_SEEDS { 0..8 } else { seeds() } {
+        let transcript =
+            |install| support::transcript(&on_paused_time(history::run_on(install, seed, lag())).sim.calls());
+        let (kept, rebuilt) = (transcript(support::install), transcript(install_rebuilt));
+        let difference = kept.lines().zip(rebuilt.lines()).find(|(kept, rebuilt)| kept != rebuilt);
+        assert!(kept == rebuilt, "seed {seed}: {difference:#?}");
+    }
+}

@@ -3,12 +3,12 @@
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use cluster_capacity_providers::custom_resource::{Answer, Request, properties};
+use cluster_capacity_providers::engine::Checkpoint;
 use cluster_capacity_providers::model::schedule::Schedule;
 use cluster_capacity_providers::model::settings;
 use cluster_capacity_providers::model::strategy::{Item, Strategy as ProviderStrategy};
 use cluster_capacity_providers::model::template::Template;
 use cluster_capacity_providers::stored::claim::{Claims, Subject};
-use cluster_capacity_providers::stored::continuation::Continuation;
 use cluster_capacity_providers::stored::drain_record::{DRAIN_KEY, DrainRecord, POOL_KEY, SIZES_KEY, Sizes};
 use cluster_capacity_providers::stored::found_draining::{self, FoundDraining};
 use cluster_capacity_providers::stored::id::PhysicalId;
@@ -72,8 +72,10 @@ fn version_1_of_every_format_reads_and_writes_back_the_same() {
         "Providers": ["blue"],
     }});
     let mut written = json!({});
-    Continuation::read(&event).unwrap().unwrap().write(&mut written);
-    assert_eq!(written, event);
+    Checkpoint::read(&event, at(0)).unwrap().unwrap().write(&mut written, at(0));
+    for (field, value) in event["Continuation"].as_object().unwrap() {
+        assert_eq!(written["Continuation"][field], *value, "{field}");
+    }
 }
 
 #[test]
@@ -148,7 +150,7 @@ proptest! {
             event[field] = values.clone();
         }
         prop_assert!(Request::read(&event).unwrap().deadline(at(0)) <= at(14_400));
-        prop_assert!(Continuation::read(&event).is_err());
+        prop_assert!(Checkpoint::read(&event, at(0)).is_err());
     }
 
     #[test]

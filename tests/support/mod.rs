@@ -27,8 +27,16 @@ pub fn sdk_config(region: &str) -> SdkConfig {
 
 /// Each invocation gets a handler of its own, as separate copies of the function would.
 pub async fn handle(config: SdkConfig, invocation: simulator::Invocation) -> Result<(), String> {
+    handle_with(|handler| handler, config, invocation).await
+}
+
+pub async fn handle_with(
+    adapt: fn(Handler) -> Handler,
+    config: SdkConfig,
+    invocation: simulator::Invocation,
+) -> Result<(), String> {
     let simulator::Invocation { event, function_arn, request_id, now, deadline, connector } = invocation;
-    let handler = Handler::new(config, SharedHttpConnector::new(connector));
+    let handler = adapt(Handler::new(config, SharedHttpConnector::new(connector)));
     let invocation = Invocation { function_arn, request_id, now, deadline };
     handler.handle(event, invocation).await.map_err(|error| error.to_string())
 }

@@ -3,19 +3,24 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::SystemTime;
 
+use serde::{Deserialize, Serialize};
+
 use crate::model::blocker::Blocker;
 use crate::model::resources::{Deployment, HostStatus, Service, Task};
 use crate::model::snapshot::Snapshot;
 use crate::plan::drain::occupancy::Occupancy;
+use crate::plan::services::health::Watch;
 use crate::plan::services::moves::Swap;
 use crate::plan::services::room::{Demand, Homeless};
 use crate::plan::services::vetoes::{Review, tied_to};
 use crate::plan::{Context, Gate, wait};
 use crate::stored::drain_record::DrainRecord;
-use crate::stored::memory::Watch;
 
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
 pub struct Displaced {
     /// `None` until the drain begins.
+    #[serde(rename = "Displaced")]
     watch: Option<Watch>,
     /// When the hosts were first seen empty.
     emptied_at: Option<SystemTime>,
@@ -48,12 +53,8 @@ pub fn demands_of<'w>(tasks: &[&Task], services: &BTreeMap<&str, &'w Service>) -
 }
 
 impl Displaced {
-    pub fn new(me: &Context) -> Self {
-        Self { watch: me.memory.displaced.clone(), emptied_at: None }
-    }
-
-    pub fn memory(&self) -> Option<Watch> {
-        self.watch.clone()
+    pub fn forget_looks(&mut self) {
+        self.emptied_at = None;
     }
 
     /// The services with tasks on the hosts, and of these and the `review`'s moves, those with nowhere

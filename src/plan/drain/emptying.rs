@@ -3,6 +3,8 @@
 use std::collections::BTreeSet;
 use std::time::{Duration, SystemTime};
 
+use serde::{Deserialize, Serialize};
+
 use crate::model::action::Action;
 use crate::model::blocker::Blocker;
 use crate::model::resources::{HostStatus, Task};
@@ -24,7 +26,8 @@ const TIME_TO_RECONNECT: Duration = Duration::from_secs(300);
 /// Few enough that a pass still notices what changes meanwhile.
 const STOPS_PER_PASS: usize = 2000;
 
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
 pub struct Emptying {
     /// Kept, so that if a duplicate delivery times out and removes the record, this one times out too.
     started: Option<SystemTime>,
@@ -41,6 +44,14 @@ pub struct Emptying {
 }
 
 impl Emptying {
+    pub fn forget_looks(&mut self) {
+        (self.first_look, self.counted_out) = (None, None);
+    }
+
+    pub fn forget_instances(&mut self) {
+        (self.registered, self.disconnections) = Default::default();
+    }
+
     /// Met when no fleet can launch, and no host has anything but daemons on it. `was_refused` says
     /// that ECS has called a provider in use.
     pub fn empty(
@@ -132,7 +143,7 @@ impl Emptying {
         self.started = self.started.or(recorded_start).or(unrecorded_start);
     }
 
-    /// Agents drop out for moments all the time. One that is away at an invocation's first look is
+    /// Agents drop out for moments all the time. One that is away at the first look is
     /// taken to have been away since the drain `started`.
     fn disconnections(
         &mut self,

@@ -14,6 +14,8 @@ mod terminate;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, SystemTime};
 
+use serde::{Deserialize, Serialize};
+
 use self::displaced::Displaced;
 use self::emptying::Emptying;
 use self::fleet::Fleet;
@@ -31,15 +33,14 @@ use crate::plan::services::outlasting::Outlasting;
 use crate::plan::services::rollouts::Rollouts;
 use crate::plan::services::room::Remaining;
 use crate::plan::services::vetoes::{Patience, Reviewer};
-use crate::plan::{Context, Gate, Step, act, wait};
+use crate::plan::{Context, Gate, Memory, Step, act, wait};
 use crate::stored::drain_record::DrainRecord;
-use crate::stored::memory::Memory;
 
 /// ECS may call a provider "in use" while its empty hosts are registered. After this many refusals
 /// to detach it, that is taken to be the cause.
 const REFUSALS_BEFORE_DEREGISTERING: u32 = 3;
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Cleared {
     pub unused_fargate: BTreeSet<String>,
     pub drained_groups: BTreeSet<String>,
@@ -50,9 +51,19 @@ pub struct Cleared {
 pub struct Drain {
     me: Context,
     policy: DrainPolicy,
-    patience: Patience,
+    /// No veto is waited on for longer.
+    longest_wait: Duration,
     pub rollouts: Rollouts,
+    pub progress: Progress,
+}
+
+/// What a drain remembers from pass to pass.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+pub struct Progress {
+    patience: Patience,
     outlasting: Outlasting,
+    #[serde(flatten)]
     displaced: Displaced,
     emptying: Emptying,
     termination: Termination,
@@ -65,28 +76,32 @@ pub struct Drain {
     groups_went_first: Option<SystemTime>,
 }
 
+impl Progress {
+    pub fn forget_looks(&mut self) {
+        self.displaced.forget_looks();
+        self.emptying.forget_looks();
+    }
+
+    pub fn forget_instances(&mut self) {
+        self.emptying.forget_instances();
+        self.termination.forget_instances();
+    }
+}
+
 impl Drain {
-    /// No veto is waited on for longer than `longest_wait`.
     pub fn new(me: Context, policy: DrainPolicy, longest_wait: Duration) -> Self {
         Self {
             policy,
-            patience: Patience::new(&me, longest_wait),
-            rollouts: Rollouts::new(&me),
-            outlasting: Outlasting::default(),
-            displaced: Displaced::new(&me),
-            emptying: Emptying::default(),
-            termination: Termination::default(),
-            refusals: me.memory.refusals.unwrap_or(0),
-            touched: me.memory.touched.clone(),
-            last_order: BTreeMap::new(),
-            groups_went_first: None,
+            longest_wait,
+            rollouts: me.memory.rollouts.clone(),
+            progress: me.memory.drain.clone(),
             me,
         }
     }
 
     /// While every instance that is left is on its way out, only its group is worth reading.
     pub fn await_last_instances(&self, world: &Snapshot) -> Gate {
-        self.termination.await_last_instances(world)
+        self.progress.termination.await_last_instances(world)
     }
 
     /// Met when nothing uses the providers that go, and their instances are as the `order` asks.
@@ -108,7 +123,8 @@ impl Drain {
         if leaving.is_empty() && fleets.is_empty() && order.fargate.is_empty() {
             return Ok(Cleared { notes, ..Cleared::default() });
         }
-        self.emptying.has_many_tasks |= !fleets.is_empty() && has_many_tasks(world.hosts(cluster.name())?);
+        self.progress.emptying.has_many_tasks |=
+            !fleets.is_empty() && has_many_tasks(world.hosts(cluster.name())?);
         let remaining = Remaining {
             cluster,
             leaving_providers: order.providers.keys().map(String::as_str).collect(),
@@ -119,19 +135,24 @@ impl Drain {
                 .collect(),
             world,
         };
-        let (me, has_many_tasks) = (&self.me, self.emptying.has_many_tasks);
+        let (me, has_many_tasks) = (&self.me, self.progress.emptying.has_many_tasks);
         let occupancy = Occupancy::read(&fleets, order, has_many_tasks, &remaining)?;
 
         // 2. No service is tied to a provider that goes, and each one that must move has somewhere to go.
         let mut reviewer = Reviewer { leaving: &leaving, swap: order.swap.as_ref(), inquiry, world, me };
         let mut review = reviewer.review(&occupancy.services, &occupancy.stranded()?, &self.rollouts)?;
         let (demands, homeless) =
-            self.displaced.survey(&occupancy, &review, &leaving, order.swap.as_ref())?;
+            self.progress.displaced.survey(&occupancy, &review, &leaving, order.swap.as_ref())?;
         for service in homeless {
             review.vetoes.push(reviewer.veto_homeless(service)?);
         }
-        self.patience.enforce([review.vetoes, Vec::from_iter(order.veto.clone())].concat(), me, now)?;
-        if !leaving.is_empty() && self.touched.is_empty() {
+        self.progress.patience.enforce(
+            [review.vetoes, Vec::from_iter(order.veto.clone())].concat(),
+            self.longest_wait,
+            me,
+            now,
+        )?;
+        if !leaving.is_empty() && self.progress.touched.is_empty() {
             // The detach needs one tag, and it is better to learn that before the drain.
             require_room(&cluster.tagged, 1, now)?;
         }
@@ -140,21 +161,22 @@ impl Drain {
         let move_by = me.schedule.drain_by(OnDrainTimeout::Fail);
         let rolling_out = self.rollouts.start(&review.moves, move_by, &remaining, me, now)?;
         let moving: Vec<_> = review.moves.iter().map(|(service, _)| *service).collect();
-        self.outlasting.enforce(&moving, self.policy, &remaining, me, now)?;
+        self.progress.outlasting.enforce(&moving, self.policy, &remaining, me, now)?;
         wait(rolling_out)?;
 
-        self.touched.clone_from(&drained_groups);
-        self.last_order.clone_from(&order.providers);
+        self.progress.touched.clone_from(&drained_groups);
+        self.progress.last_order.clone_from(&order.providers);
         if !fleets.is_empty() {
             // 4. No displaced service stays short of tasks.
-            let recovering = self.displaced.watch(&demands, &occupancy, me, now)?;
+            let recovering = self.progress.displaced.watch(&demands, &occupancy, me, now)?;
             // 5. The hosts take no new task, and have none but daemons.
-            self.emptying.empty(&occupancy, self.policy, self.refusals > 0, me, now)?;
+            self.progress.emptying.empty(&occupancy, self.policy, self.progress.refusals > 0, me, now)?;
             // 6. Every displaced service has its tasks again.
-            self.displaced.await_recovery(recovering, world, now)?;
+            self.progress.displaced.await_recovery(recovering, world, now)?;
             // 7. The instances are terminated or deregistered, if that is their fate.
             let must_deregister = self.had_to_deregister();
-            let step = self.termination.finish(cluster.name(), &fleets, order, must_deregister, me, now);
+            let step =
+                self.progress.termination.finish(cluster.name(), &fleets, order, must_deregister, me, now);
             if matches!(&step, Err(Step::Act(stages)) if stages.iter().flatten().any(Action::ends_instances))
             {
                 inquiry.require_still_awaited(world, me, now)?;
@@ -168,7 +190,7 @@ impl Drain {
 
     /// Whether the hosts of a group that keeps them were deregistered only to let the detach through.
     pub fn had_to_deregister(&self) -> bool {
-        self.refusals >= REFUSALS_BEFORE_DEREGISTERING
+        self.progress.refusals >= REFUSALS_BEFORE_DEREGISTERING
     }
 
     /// The fleets to drain, and notes on those that must be left.
@@ -183,20 +205,20 @@ impl Drain {
         for (provider, fate) in &order.providers {
             let Some(group) = fate.group_to_drain().and_then(|group| groups.get(group)) else { continue };
             let hosts = world.hosts(cluster.name())?;
-            let fleet = Fleet::new(provider, group, hosts, self.termination.members_seen(group));
+            let fleet = Fleet::new(provider, group, hosts, self.progress.termination.members_seen(group));
             if cluster.has(provider) || !fleet.hosts.is_empty() || self.is_draining(group) {
                 fleets.push(fleet);
             }
         }
-        self.emptying.note_registrations(&fleets);
-        selection::screen(fleets, order, &self.emptying.registered, cluster.name(), world)
+        self.progress.emptying.note_registrations(&fleets);
+        selection::screen(fleets, order, &self.progress.emptying.registered, cluster.name(), world)
     }
 
     /// Whether the group is in a drain that this request must finish or undo.
     fn is_draining(&self, group: &Group) -> bool {
         DrainRecord::recorded_on(&group.tagged).is_some_and(|record| match record.holder == self.me.holder {
             true => record.request_time <= self.me.time,
-            false => self.touched.contains(group.name()),
+            false => self.progress.touched.contains(group.name()),
         })
     }
 
@@ -231,15 +253,15 @@ impl Drain {
         let mut ours = world.groups_of(providers)?;
         // A duplicate delivery may have removed a record just as we suspended the processes again.
         let unrecorded = ours.iter().filter(|(_, group)| DrainRecord::recorded_on(&group.tagged).is_none());
-        let lost =
-            unrecorded.filter_map(|(_, group)| Some((*group, self.emptying.records.get(group.name())?)));
+        let lost = unrecorded
+            .filter_map(|(_, group)| Some((*group, self.progress.emptying.records.get(group.name())?)));
         let changed = lost.filter(|(group, record)| !restore::is_as_found(group, record));
         act([changed.map(|(group, record)| cordon::write_again(group, record)).collect()])?;
 
         ours.retain(|(_, group)| self.is_draining(group));
         // ECS's failure may be the very reason to undo, so now and then the groups go first, alone.
-        if self.groups_went_first.is_none_or(|time| now >= time + Duration::from_secs(10)) {
-            self.groups_went_first = Some(now);
+        if self.progress.groups_went_first.is_none_or(|time| now >= time + Duration::from_secs(10)) {
+            self.progress.groups_went_first = Some(now);
             act([ours.iter().flat_map(|(_, group)| restore::group_as_found(group)).collect()])?;
         }
         restore::put_back(cluster, &ours, world)?;
@@ -248,20 +270,15 @@ impl Drain {
 
     /// Whether tasks that this request sent away will come back to the hosts after an undo.
     pub fn expects_tasks_back(&self) -> bool {
-        self.rollouts.has_unsettled_moves() || self.displaced.is_any_short()
+        self.rollouts.has_unsettled_moves() || self.progress.displaced.is_any_short()
     }
 
     pub fn record(&mut self, action: &Action, fault: Option<&Fault>) {
         self.rollouts.record(action, fault);
-        self.termination.record(action, fault);
+        self.progress.termination.record(action, fault);
     }
 
     pub fn memory(&self) -> Memory {
-        Memory {
-            displaced: self.displaced.memory(),
-            touched: self.touched.clone(),
-            refusals: (self.refusals > 0).then_some(self.refusals),
-            ..self.rollouts.memory()
-        }
+        Memory { rollouts: self.rollouts.clone(), drain: self.progress.clone(), ..self.me.memory.clone() }
     }
 }

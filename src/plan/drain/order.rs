@@ -2,13 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use serde::{Deserialize, Serialize};
+
 use crate::model::resources::Cluster;
 use crate::model::verdict::Verdict;
 use crate::plan::objection::Objection;
 use crate::plan::services::moves::Swap;
 
 /// What becomes of the instances of a provider that is detached.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Disposal {
     Untouched,
     /// They are emptied, and keep running.
@@ -23,7 +25,7 @@ pub enum Disposal {
     },
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Fate {
     /// `None` if the group has gone.
     pub group: Option<String>,

@@ -3,6 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, SystemTime};
 
+use serde::{Deserialize, Serialize};
+
 use crate::model::action::{Action, count};
 use crate::model::blocker::Blocker;
 use crate::model::fault::{Fault, FaultKind};
@@ -20,7 +22,8 @@ const TIME_TO_DEREGISTER: Duration = Duration::from_secs(4);
 /// Few enough that a pass still notices what changes meanwhile.
 const SINGLE_CALLS_PER_PASS: usize = 100;
 
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
 pub struct Termination {
     /// Every instance seen in each group.
     members: BTreeMap<String, BTreeSet<String>>,
@@ -48,6 +51,10 @@ struct Stages {
 }
 
 impl Termination {
+    pub fn forget_instances(&mut self) {
+        (self.members, self.released, self.orphaned) = Default::default();
+    }
+
     pub fn members_seen(&mut self, group: &Group) -> &BTreeSet<String> {
         let seen = self.members.entry(group.name().to_owned()).or_default();
         seen.extend(group.members.iter().map(|member| member.id.clone()));
@@ -227,9 +234,7 @@ impl Termination {
         if progress.0 != in_service {
             *progress = (in_service, now);
         }
-        // An invocation may be too short for the whole wait, and the next would begin it again.
-        let invocation = me.schedule.stop_at.duration_since(me.schedule.invoked).unwrap_or_default();
-        if in_service > 0 && me.schedule.has_waited(progress.1, TIME_TO_SCALE_IN.min(invocation / 3), now) {
+        if in_service > 0 && me.schedule.has_waited(progress.1, TIME_TO_SCALE_IN, now) {
             self.stalled.insert(group.name().to_owned());
         }
         self.stalled.contains(group.name())

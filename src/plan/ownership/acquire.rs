@@ -3,7 +3,10 @@
 //! Tags have no conditional write. So each claimant writes a key of its own, and reads until that key
 //! shows: of two that claim at once, at least one sees the other.
 
+use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
+
+use serde::{Deserialize, Serialize};
 
 use crate::model::blocker::Blocker;
 use crate::model::snapshot::Snapshot;
@@ -64,7 +67,8 @@ pub fn is_rolled_back_to(claim: &Claim, me: &Context) -> bool {
 
 /// Notices a Delete that ran from start to end while a cancelled Create was still working. It
 /// leaves no claim to compare times with.
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
 pub struct Tenure {
     held_since: Option<SystemTime>,
 }
@@ -180,15 +184,29 @@ impl Claimant<'_> {
 }
 
 /// The claims that a request must take back if it fails, so that its rival can go on.
-#[derive(Default)]
-pub struct Contests(Vec<(String, Claim)>);
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Contests(BTreeMap<String, Contest>);
+
+/// What tells our claim on a contested subject from a later one.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+struct Contest {
+    generation: Digest,
+    request: Digest,
+    time: SystemTime,
+}
+
+impl Contest {
+    fn of(claim: &Claim) -> Self {
+        Self { generation: claim.generation, request: claim.request, time: claim.time }
+    }
+}
 
 impl Contests {
     /// Keeps our side of each subject that `ruling` says is contested now.
     pub fn note(&mut self, claims: &Claims, generation: Digest, ruling: &Ruling) {
-        self.0.retain(|(what, _)| *what != claims.describe());
-        if let Ruling::Object(Objection { blocker: Blocker::Contested { what, .. }, .. }) = ruling {
-            self.0.extend(claims.of_generation(generation).map(|claim| (what.clone(), claim.clone())));
+        self.0.remove(&claims.describe());
+        if let Ruling::Object(Objection { blocker: Blocker::Contested { .. }, .. }) = ruling {
+            self.0.extend(claims.of_generation(generation).map(|it| (claims.describe(), Contest::of(it))));
         }
     }
 
@@ -199,11 +217,8 @@ impl Contests {
     pub fn back_off(&self, holdings: &[Claims], now: SystemTime) -> Gate {
         let mut edits = Edits::default();
         for claims in holdings {
-            let lost = self
-                .0
-                .iter()
-                .filter(|(what, claim)| *what == claims.describe() && claims.all.contains(claim));
-            lost.for_each(|(_, claim)| edits.release(claims, claim));
+            let is_lost = |claim: &&Claim| self.0.get(&claims.describe()) == Some(&Contest::of(claim));
+            claims.held().filter(is_lost).for_each(|claim| edits.release(claims, claim));
         }
         edits.apply(now)
     }

@@ -3,6 +3,8 @@
 use std::collections::BTreeSet;
 use std::time::SystemTime;
 
+use serde::{Deserialize, Serialize};
+
 use crate::model::resources::{Cluster, ProviderStatus};
 use crate::model::snapshot::Snapshot;
 use crate::plan::{Context, Gate};
@@ -11,18 +13,19 @@ use crate::stored::id::Digest;
 
 /// Properties don't name what earlier generations claimed, so every attached provider is searched.
 /// After one search on fresh reads, only the providers that mattered are read again.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
 pub struct Scope {
     /// Providers on which this resource has had a claim.
+    #[serde(rename = "Providers")]
     pub claimed: BTreeSet<String>,
     is_searched: bool,
-    /// No earlier invocation of this request has passed on what it found.
-    may_have_forgotten: bool,
+    has_recalled: bool,
 }
 
 impl Scope {
-    pub fn new(me: &Context) -> Self {
-        let claimed = me.memory.providers.clone();
-        Self { may_have_forgotten: claimed.is_empty(), claimed, is_searched: false }
+    pub fn forget_looks(&mut self) {
+        self.is_searched = false;
     }
 
     pub fn holdings<'w, 'n>(
@@ -67,12 +70,12 @@ impl Scope {
             |claims: &Claims| claims.of(me.holder).any(|claim| claim.cluster == cluster && !claim.is_held());
         let known = self.claimed.len();
         let mut own = holdings.iter().flat_map(|claims| claims.of(me.holder));
-        if self.may_have_forgotten && own.any(|claim| !claim.is_held() || claim.occasion != Occasion::First) {
+        if !self.has_recalled && own.any(|claim| !claim.is_held() || claim.occasion != Occasion::First) {
             let all =
                 world.all_providers()?.map(|provider| Claims::read(&provider.tagged, Subject::Provider));
             self.claimed.extend(all.filter(is_leaving).map(|claims| claims.on.name.clone()));
         }
-        self.may_have_forgotten = false;
+        self.has_recalled = true;
         Ok(self.claimed.len() > known)
     }
 }

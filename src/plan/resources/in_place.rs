@@ -3,6 +3,8 @@
 
 use std::time::{Duration, SystemTime};
 
+use serde::{Deserialize, Serialize};
+
 use crate::model::blocker::Blocker;
 use crate::model::snapshot::Snapshot;
 use crate::model::spec::Previous;
@@ -22,6 +24,12 @@ const TIME_TO_WRITE: Duration = Duration::from_secs(30);
 pub struct InPlace<Target, Spec> {
     previous: Option<Previous<Target, Spec>>,
     adopt: bool,
+    pub state: Claiming,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+pub struct Claiming {
     is_rollback: bool,
     tenure: Tenure,
     /// When we replaced the claim of a request so recent that it may have been cancelled, and still run.
@@ -40,20 +48,12 @@ pub struct Bid<'a> {
 }
 
 impl<Target: PartialEq, Spec> InPlace<Target, Spec> {
-    pub fn new(previous: Option<Previous<Target, Spec>>, adopt: bool) -> Self {
-        Self {
-            previous,
-            adopt,
-            is_rollback: false,
-            tenure: Tenure::default(),
-            took_over_at: None,
-            inquiry: Inquiry::default(),
-            contests: Contests::default(),
-        }
+    pub fn new(previous: Option<Previous<Target, Spec>>, adopt: bool, me: &Context) -> Self {
+        Self { previous, adopt, state: me.memory.claiming.clone() }
     }
 
     pub fn require_awaited(&mut self, world: &Snapshot, me: &Context, now: SystemTime) -> Gate {
-        self.inquiry.require_awaited(self.previous.is_none(), world, me, now)
+        self.state.inquiry.require_awaited(self.previous.is_none(), world, me, now)
     }
 
     /// Whether this Update takes back one that failed. It must succeed even if its target has gone.
@@ -64,17 +64,17 @@ impl<Target: PartialEq, Spec> InPlace<Target, Spec> {
     pub fn ask(&mut self, bid: Bid, world: &Snapshot, me: &Context, now: SystemTime) -> Gate<Ruling> {
         let Bid { claims, generation, cluster, maker } = bid;
         let occasion = self.occasion(claims, generation, me);
-        self.is_rollback = occasion == Occasion::Rollback;
+        self.state.is_rollback = occasion == Occasion::Rollback;
         require_latest(std::slice::from_ref(claims), me)?;
         let own = claims.of_generation(generation.digest);
         if own.is_some_and(|claim| claim.request != me.request && now < claim.time + TIME_TO_WRITE) {
-            self.took_over_at = Some(now);
+            self.state.took_over_at = Some(now);
         }
         let is_holding = own.is_some_and(|claim| claim.is_held() && claim.request == me.request);
-        self.tenure.require_unbroken(is_holding, world, now)?;
+        self.state.tenure.require_unbroken(is_holding, world, now)?;
 
         let is_kept =
-            self.is_rollback || self.previous.as_ref().is_some_and(|previous| previous.is(generation));
+            self.state.is_rollback || self.previous.as_ref().is_some_and(|previous| previous.is(generation));
         let claimant = Claimant {
             me,
             generation: generation.digest,
@@ -84,7 +84,7 @@ impl<Target: PartialEq, Spec> InPlace<Target, Spec> {
             occasion,
         };
         let ruling = claimant.ask(claims, maker.map_or(Occupant::Nobody, Occupant::Stack), is_kept);
-        self.contests.note(claims, generation.digest, &ruling);
+        self.state.contests.note(claims, generation.digest, &ruling);
         Ok(ruling)
     }
 
@@ -104,13 +104,13 @@ impl<Target: PartialEq, Spec> InPlace<Target, Spec> {
     pub fn await_predecessor(&self, world: &Snapshot, me: &Context, now: SystemTime) -> Gate {
         me.await_fresh_reads(world, now)?;
         let may_still_write = |time: &SystemTime| now < *time + world.freshness.wait() * 3;
-        wait(self.took_over_at.filter(may_still_write).map(|_| Blocker::StaleReads))
+        wait(self.state.took_over_at.filter(may_still_write).map(|_| Blocker::StaleReads))
     }
 
     /// What to remove, and from what, once an Update has returned the resource to `generation`.
     pub fn undone(&mut self, generation: &Generation, target: &Target) -> Option<(Removal, Target)> {
         let previous = self.previous.take()?;
-        let is_going_back = previous.old.is_valid() && (previous.is(generation) || self.is_rollback);
+        let is_going_back = previous.old.is_valid() && (previous.is(generation) || self.state.is_rollback);
         let left = previous.old.target.filter(|old| is_going_back && old != target)?;
         Some((Removal::Reversal { kept: generation.digest }, left))
     }

@@ -1,6 +1,7 @@
 //! From a command to the job that serves it.
 
 mod in_place;
+pub mod memory;
 mod providers;
 mod service;
 mod settings;

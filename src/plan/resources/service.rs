@@ -2,6 +2,8 @@
 
 use std::time::SystemTime;
 
+use serde::{Deserialize, Serialize};
+
 use crate::model::action::Action;
 use crate::model::blocker::Blocker;
 use crate::model::fault::{Fault, FaultKind};
@@ -18,10 +20,9 @@ use crate::plan::ownership::release::{Described, Held, Removal, Start, new_owner
 use crate::plan::resources::in_place::{Bid, InPlace};
 use crate::plan::services::rollouts::{Rollouts, too_slow};
 use crate::plan::services::room::Remaining;
-use crate::plan::{Context, Gate, Job, Outcome, Step, fail};
+use crate::plan::{Context, Gate, Job, Memory, Outcome, Step, fail};
 use crate::stored::claim::{Claims, Subject};
 use crate::stored::id::{Digest, Generation};
-use crate::stored::memory::Memory;
 use crate::stored::tags;
 
 const LAUNCH_TYPE: &str = "launch-type";
@@ -62,7 +63,6 @@ pub struct Steer {
     me: Context,
     service: ServiceRef,
     spec: ServiceSpec,
-    generation: Option<Generation>,
     in_place: InPlace<ServiceRef, ServiceSpec>,
     rollouts: Rollouts,
 }
@@ -70,12 +70,13 @@ pub struct Steer {
 impl Steer {
     pub fn new(
         me: Context,
-        service: ServiceRef,
+        mut service: ServiceRef,
         spec: ServiceSpec,
         previous: Option<Previous<ServiceRef, ServiceSpec>>,
     ) -> Self {
-        let rollouts = Rollouts::new(&me);
-        Self { in_place: InPlace::new(previous, spec.adopt), me, service, spec, generation: None, rollouts }
+        service.cluster = me.memory.service_cluster.clone().unwrap_or(service.cluster);
+        let rollouts = me.memory.rollouts.clone();
+        Self { in_place: InPlace::new(previous, spec.adopt, &me), me, service, spec, rollouts }
     }
 
     fn objections(
@@ -113,7 +114,6 @@ impl Job for Steer {
         self.in_place.require_awaited(world, &self.me, now)?;
         let cluster_name = cluster::require_name(&mut self.service.cluster, world, &self.me, now)?;
         let generation = generation(&self.me, &cluster_name, &self.service.name);
-        self.generation = Some(generation.clone());
         let (me, what) = (&self.me, format!("service {} in cluster {cluster_name}", self.service.name));
         let done = |notes| Ok(Outcome { generation: Some(generation.clone()), notes, ..Outcome::default() });
         let service = find(&cluster_name, &self.service.name, world)?;
@@ -132,7 +132,7 @@ impl Job for Steer {
         }
 
         let claims = Claims::read(&service.tagged, Subject::Strategy);
-        let maker = match self.in_place.inquiry.maker_of_service(service, world, me)? {
+        let maker = match self.in_place.state.inquiry.maker_of_service(service, world, me)? {
             Maker::Other(stack) => Some(stack),
             Maker::Nobody | Maker::ThisDeployment => None,
         };
@@ -179,17 +179,17 @@ impl Job for Steer {
     }
 
     fn undo(&mut self, world: &Snapshot, now: SystemTime) -> Gate {
-        let has_work = !self.in_place.contests.is_empty() || self.rollouts.has_unsettled_moves();
+        let has_work = !self.in_place.state.contests.is_empty() || self.rollouts.has_unsettled_moves();
         let (ClusterRef::Name(cluster), true) = (&self.service.cluster, has_work) else { return Ok(()) };
         let service = find(cluster, &self.service.name, world)?;
         let claims = service.map(|service| Claims::read(&service.tagged, Subject::Strategy));
-        self.in_place.contests.back_off(claims.as_slice(), now)?;
+        self.in_place.state.contests.back_off(claims.as_slice(), now)?;
         // After a cancellation or a takeover, where the service goes is up to the later request.
         let is_ours = |claims: &Claims| {
             claims.held_by(self.me.holder.stack).last().is_some_and(|claim| claim.request == self.me.request)
                 && claims.owner().is_some_and(|owner| owner.holder.stack == self.me.holder.stack)
         };
-        if claims.as_ref().is_some_and(is_ours) && !self.in_place.inquiry.is_abandoned {
+        if claims.as_ref().is_some_and(is_ours) && !self.in_place.state.inquiry.is_abandoned {
             self.rollouts.retreat(cluster, world)?;
         }
         Ok(())
@@ -200,12 +200,21 @@ impl Job for Steer {
     }
 
     fn follow_up(&mut self) -> Option<Box<dyn Job>> {
-        let (removal, service) = self.in_place.undone(self.generation.as_ref()?, &self.service)?;
-        Some(Box::new(Unsteer::new(self.me.clone(), removal, Some(service))))
+        let ClusterRef::Name(cluster) = &self.service.cluster else { return None };
+        let generation = generation(&self.me, cluster, &self.service.name);
+        let (removal, service) = self.in_place.undone(&generation, &self.service)?;
+        let me = Context { memory: self.memory(), ..self.me.clone() };
+        Some(Box::new(Unsteer::new(me, removal, Some(service))))
     }
 
     fn memory(&self) -> Memory {
-        self.rollouts.memory()
+        let (claiming, rollouts) = (self.in_place.state.clone(), self.rollouts.clone());
+        Memory {
+            claiming,
+            rollouts,
+            service_cluster: Some(self.service.cluster.clone()),
+            ..self.me.memory.clone()
+        }
     }
 }
 
@@ -215,6 +224,12 @@ pub struct Unsteer {
     removal: Removal,
     service: Option<ServiceRef>,
     rollouts: Rollouts,
+    state: Unsteering,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+pub struct Unsteering {
     /// Why the service could not be moved back.
     refusal: Option<String>,
     notes: Vec<String>,
@@ -227,8 +242,8 @@ impl Unsteer {
             cluster: ClusterRef::Name(cluster.to_owned()),
             name: name.to_owned(),
         });
-        let rollouts = Rollouts::new(&me);
-        Self { me, removal, service: in_id.or(service), rollouts, refusal: None, notes: Vec::new() }
+        let Memory { rollouts, unsteering: state, .. } = me.memory.clone();
+        Self { me, removal, service: in_id.or(service), rollouts, state }
     }
 
     /// Met when the service is back, or can't go back. Gives the reason for the latter.
@@ -243,7 +258,7 @@ impl Unsteer {
         let target = match saved
             .map_or(Err("the record of where it was has gone"), |saved| way_back(saved, cluster))
         {
-            _ if self.refusal.is_some() => return self.stay(remaining, now),
+            _ if self.state.refusal.is_some() => return self.stay(remaining, now),
             Ok(target) => target,
             Err(_) if saved == Some(&save_placement(&service.primary)) => return Ok(None),
             Err(why) => return Ok(Some(why.to_owned())),
@@ -253,7 +268,7 @@ impl Unsteer {
         }
         match self.rollouts.reach(&[(service, target)], remaining, &self.me, now) {
             Err(Step::Fail(blockers)) => {
-                self.refusal = blockers.first().map(Blocker::to_string);
+                self.state.refusal = blockers.first().map(Blocker::to_string);
                 self.stay(remaining, now)
             }
             step => step.map(|()| None),
@@ -264,7 +279,7 @@ impl Unsteer {
     fn stay(&mut self, remaining: &Remaining, now: SystemTime) -> Gate<Option<String>> {
         self.rollouts.retreat(remaining.cluster.name(), remaining.world)?;
         self.rollouts.await_recovery(remaining, &self.me, now)?;
-        Ok(self.refusal.clone())
+        Ok(self.state.refusal.clone())
     }
 }
 
@@ -289,13 +304,13 @@ impl Job for Unsteer {
             Start::Retire(departing) => departing,
             Start::Nothing { note } => {
                 return Ok(Outcome {
-                    notes: self.notes.iter().cloned().chain(note).collect(),
+                    notes: self.state.notes.iter().cloned().chain(note).collect(),
                     ..Outcome::default()
                 });
             }
         };
         if let Some(claim) = departing.claim(claims) {
-            self.notes = Vec::from_iter(match new_owner(claims, claim, &self.me, now)? {
+            self.state.notes = Vec::from_iter(match new_owner(claims, claim, &self.me, now)? {
                 Some(owner) => Some(left_alone(claims, &owner)),
                 None => self
                     .move_back(service, value_after(claims, claim), &Remaining::whole(cluster, world), now)?
@@ -303,7 +318,7 @@ impl Job for Unsteer {
             });
         }
         let last_writes = vec![departing.release(&holdings).actions(now)?];
-        Ok(Outcome { notes: self.notes.clone(), last_writes, ..Outcome::default() })
+        Ok(Outcome { notes: self.state.notes.clone(), last_writes, ..Outcome::default() })
     }
 
     fn undo(&mut self, world: &Snapshot, _now: SystemTime) -> Gate {
@@ -320,11 +335,11 @@ impl Job for Unsteer {
         if let (Action::Deploy { .. }, Some(fault @ Fault { kind: FaultKind::Rejected, .. })) =
             (action, fault)
         {
-            self.refusal = Some(fault.to_string());
+            self.state.refusal = Some(fault.to_string());
         }
     }
 
     fn memory(&self) -> Memory {
-        self.rollouts.memory()
+        Memory { rollouts: self.rollouts.clone(), unsteering: self.state.clone(), ..self.me.memory.clone() }
     }
 }

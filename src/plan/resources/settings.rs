@@ -2,6 +2,8 @@
 
 use std::time::SystemTime;
 
+use serde::{Deserialize, Serialize};
+
 use crate::model::action::Action;
 use crate::model::blocker::Blocker;
 use crate::model::fault::Fault;
@@ -14,7 +16,7 @@ use crate::plan::objection::Objection;
 use crate::plan::ownership::acquire::{Ruling, left_alone};
 use crate::plan::ownership::release::{Described, Held, Removal, Start, new_owner};
 use crate::plan::resources::in_place::{Bid, InPlace};
-use crate::plan::{Context, Gate, Job, Outcome, act, fail, wait};
+use crate::plan::{Context, Gate, Job, Memory, Outcome, act, fail, wait};
 use crate::stored::claim::{Claim, Claims, Subject};
 use crate::stored::id::{Digest, Generation, stack_name};
 use crate::stored::tags::VERSION;
@@ -61,8 +63,9 @@ fn contradiction(settings: &Settings) -> Option<String> {
     })
 }
 
-#[derive(Default)]
-struct Tuning {
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+pub struct Tuning {
     accepted: u32,
 }
 
@@ -107,7 +110,8 @@ impl Tune {
         spec: SettingsSpec,
         previous: Option<Previous<String, SettingsSpec>>,
     ) -> Self {
-        Self { in_place: InPlace::new(previous, spec.adopt), me, provider, spec, tuning: Tuning::default() }
+        let tuning = me.memory.tuning.clone();
+        Self { in_place: InPlace::new(previous, spec.adopt, &me), me, provider, spec, tuning }
     }
 
     /// What to put back: for each field named now or earlier, the value before this stack named it.
@@ -173,12 +177,12 @@ impl Job for Tune {
     }
 
     fn undo(&mut self, world: &Snapshot, now: SystemTime) -> Gate {
-        if self.in_place.contests.is_empty() {
+        if self.in_place.state.contests.is_empty() {
             return Ok(());
         }
         let claims =
             find(&self.provider, world)?.map(|provider| Claims::read(&provider.tagged, Subject::Settings));
-        self.in_place.contests.back_off(claims.as_slice(), now)
+        self.in_place.state.contests.back_off(claims.as_slice(), now)
     }
 
     fn record(&mut self, action: &Action, fault: Option<&Fault>) {
@@ -188,7 +192,16 @@ impl Job for Tune {
     fn follow_up(&mut self) -> Option<Box<dyn Job>> {
         let generation = generation(&self.me, &self.provider);
         let (removal, provider) = self.in_place.undone(&generation, &self.provider)?;
-        Some(Box::new(Untune::new(self.me.clone(), removal, Some(provider))))
+        let me = Context { memory: self.memory(), ..self.me.clone() };
+        Some(Box::new(Untune::new(me, removal, Some(provider))))
+    }
+
+    fn memory(&self) -> Memory {
+        Memory {
+            claiming: self.in_place.state.clone(),
+            tuning: self.tuning.clone(),
+            ..self.me.memory.clone()
+        }
     }
 }
 
@@ -197,6 +210,12 @@ pub struct Untune {
     me: Context,
     removal: Removal,
     provider: Option<String>,
+    state: Untuning,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+pub struct Untuning {
     tuning: Tuning,
     /// `Some` once the claim is on its way out.
     notes: Option<Vec<String>>,
@@ -205,7 +224,7 @@ pub struct Untune {
 impl Untune {
     pub fn new(me: Context, removal: Removal, provider: Option<String>) -> Self {
         let provider = removal.generation_target().map(str::to_owned).or(provider);
-        Self { me, removal, provider, tuning: Tuning::default(), notes: None }
+        Self { state: me.memory.untuning.clone(), me, removal, provider }
     }
 }
 
@@ -222,11 +241,11 @@ impl Job for Untune {
             Start::Nothing { note } => {
                 // Siblings that leave at once each see the other's claim, and keep the mark.
                 let mut unmark = Edits::default();
-                if self.notes.is_some() && claims.all.is_empty() {
+                if self.state.notes.is_some() && claims.all.is_empty() {
                     unmark.set(claims.on, TUNED_KEY, None);
                 }
                 unmark.apply(now)?;
-                let notes = self.notes.iter().flatten().cloned().chain(note).collect();
+                let notes = self.state.notes.iter().flatten().cloned().chain(note).collect();
                 return Ok(Outcome { notes, ..Outcome::default() });
             }
         };
@@ -242,10 +261,10 @@ impl Job for Untune {
                 let mut mark = Edits::default();
                 mark.set(claims.on, TUNED_KEY, Some(VERSION.to_owned()));
                 mark.apply(now)?;
-                self.tuning.reach(provider, target)?;
+                self.state.tuning.reach(provider, target)?;
             }
         }
-        self.notes = Some(notes.clone());
+        self.state.notes = Some(notes.clone());
         let mut release = departing.release(&holdings);
         if claims.all.len() == 1 {
             release.set(claims.on, TUNED_KEY, None);
@@ -255,6 +274,10 @@ impl Job for Untune {
     }
 
     fn record(&mut self, action: &Action, fault: Option<&Fault>) {
-        self.tuning.record(action, fault);
+        self.state.tuning.record(action, fault);
+    }
+
+    fn memory(&self) -> Memory {
+        Memory { untuning: self.state.clone(), ..self.me.memory.clone() }
     }
 }

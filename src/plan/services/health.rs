@@ -3,19 +3,42 @@
 //! Below 100% minimum health, ECS stops a task before its replacement runs. So a dip is normal, and
 //! what counts is whether the service is climbing back.
 
+use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
+
+use serde::{Deserialize, Serialize};
 
 use crate::model::blocker::Blocker;
 use crate::model::resources::Service;
 use crate::plan::services::room::{Demand, Remaining};
 use crate::plan::{Context, Gate, Step};
-use crate::stored::memory::{Dip, Watch, Watched};
 
 /// How long a service may stay short with nothing starting. It leaves a minute of the three that
 /// are promised to notice and undo.
 const TIME_WITHOUT_HOPE: Duration = Duration::from_secs(120);
 /// How long it may stay short, without gaining a task, while tasks or hosts are starting.
 const TIME_WITHOUT_PROGRESS: Duration = Duration::from_secs(600);
+
+/// Services that must not be left short of tasks, by name.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Watch(pub BTreeMap<String, Watched>);
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Watched {
+    /// Its running count before the request disturbed it.
+    pub had: u32,
+    pub dip: Option<Dip>,
+}
+
+/// A time during which a service runs fewer tasks than it had.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Dip {
+    pub running: u32,
+    /// When the dip began, or the running count last rose.
+    pub improved_at: SystemTime,
+    /// When tasks or hosts were last seen starting.
+    pub had_hope_at: SystemTime,
+}
 
 impl Watch {
     /// The first count stands, because later ones are already disturbed.

@@ -7,6 +7,8 @@
 use std::collections::BTreeMap;
 use std::time::SystemTime;
 
+use serde::{Deserialize, Serialize};
+
 use crate::model::action::Action;
 use crate::model::blocker::Blocker;
 use crate::model::resources::{OldTask, Rollout, Service};
@@ -16,7 +18,7 @@ use crate::plan::{Context, Gate, Step, act};
 use crate::stored::id::name_in;
 
 /// By service, since when it has run old tasks and started no new one.
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Outlasting(BTreeMap<String, SystemTime>);
 
 impl Outlasting {

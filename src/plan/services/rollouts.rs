@@ -3,23 +3,37 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::SystemTime;
 
+use serde::{Deserialize, Serialize};
+
 use crate::model::action::Action;
 use crate::model::blocker::Blocker;
 use crate::model::fault::Fault;
 use crate::model::resources::{Rollout, Service};
 use crate::model::snapshot::Snapshot;
 use crate::model::strategy::Strategy;
+use crate::plan::services::health::Watch;
 use crate::plan::services::room::Remaining;
 use crate::plan::{Context, Gate, Step, act, wait};
 use crate::stored::id::Digest;
-use crate::stored::memory::{Memory, Move, Watch};
 
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
 pub struct Rollouts {
     /// The deployments that this request has started. A service that then has another strategy was
     /// rolled back, and nothing else shows that once the rollback is over.
+    #[serde(rename = "Deployments")]
     started: BTreeSet<String>,
+    /// By service, the moves that may have to be taken back.
     moves: BTreeMap<String, Move>,
+    #[serde(rename = "Moving")]
     watch: Watch,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Move {
+    /// Empty for a launch type.
+    from: Strategy,
+    to: Strategy,
 }
 
 fn key(service: &str, strategy: &Strategy) -> String {
@@ -37,16 +51,6 @@ pub fn too_slow(service: &Service, by: SystemTime, now: SystemTime) -> Option<Bl
 }
 
 impl Rollouts {
-    pub fn new(me: &Context) -> Self {
-        let Memory { deployments, moves, moving, .. } = me.memory.clone();
-        Self { started: deployments, moves, watch: moving }
-    }
-
-    pub fn memory(&self) -> Memory {
-        let (deployments, moves, moving) = (self.started.clone(), self.moves.clone(), self.watch.clone());
-        Memory { deployments, moves, moving, ..Memory::default() }
-    }
-
     /// Met when every service has its strategy and has rolled out.
     pub fn reach(
         &mut self,

@@ -3,6 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, SystemTime};
 
+use serde::{Deserialize, Serialize};
+
 use crate::model::blocker::Blocker;
 use crate::model::resources::{Rollout, Scheduler, Service};
 use crate::model::snapshot::Snapshot;
@@ -141,23 +143,23 @@ pub fn tied_to<'p>(service: &Service, providers: &'p BTreeSet<String>) -> Option
 }
 
 /// How long the present vetoes have stood.
-pub struct Patience {
-    since: Option<SystemTime>,
-    longest: Duration,
-}
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Patience(Option<SystemTime>);
 
 impl Patience {
-    /// A veto that an invocation meets at once may have stood through the invocations before it.
-    pub fn new(me: &Context, longest: Duration) -> Self {
-        Self { since: Some(me.schedule.started), longest }
-    }
-
-    pub fn enforce(&mut self, mut vetoes: Vec<Objection>, me: &Context, now: SystemTime) -> Gate {
+    /// No veto is waited on for longer than `longest`.
+    pub fn enforce(
+        &mut self,
+        mut vetoes: Vec<Objection>,
+        longest: Duration,
+        me: &Context,
+        now: SystemTime,
+    ) -> Gate {
         if vetoes.is_empty() {
-            self.since = None;
+            self.0 = None;
             return Ok(());
         }
-        vetoes.iter_mut().for_each(|veto| veto.patience = veto.patience.min(self.longest));
-        raise(vetoes, *self.since.get_or_insert(now), me, now)
+        vetoes.iter_mut().for_each(|veto| veto.patience = veto.patience.min(longest));
+        raise(vetoes, *self.0.get_or_insert(now), me, now)
     }
 }

@@ -2,8 +2,11 @@
 
 use std::time::SystemTime;
 
+use serde::{Deserialize, Serialize};
+
 use crate::model::freshness::AGREEING_LOOKS;
 
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Agreement<T> {
     answer: T,
     passes: u32,

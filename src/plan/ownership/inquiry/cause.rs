@@ -1,5 +1,7 @@
 //! The stack operation that retires a generation of the resource.
 
+use serde::{Deserialize, Serialize};
+
 use crate::model::blocker::Blocker;
 use crate::model::snapshot::StackReads;
 use crate::model::stacks::{Stack, Status};
@@ -14,7 +16,7 @@ pub enum Trigger {
     ReverseUpdate,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Operation {
     Deletion,
     CreateRollback,
@@ -28,7 +30,7 @@ pub enum Operation {
     None,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Cause {
     pub operation: Operation,
     /// The stack that the operation was started on. It is the root, unless someone works on a

@@ -14,6 +14,8 @@ mod update;
 use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
+use serde::{Deserialize, Serialize};
+
 use self::agreement::Agreement;
 use self::awaited::Standing;
 pub use self::cause::{Cause, Operation, Trigger};
@@ -36,7 +38,7 @@ const TIME_TO_CATCH_UP: Duration = Duration::from_secs(60);
 const CONFIRM_EVERY: Duration = Duration::from_secs(30);
 
 /// Who declares a service or a group.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Maker {
     Nobody,
     /// The request's stack, or another under the same root.
@@ -62,7 +64,8 @@ pub fn is_retained_by_deletion(
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
 pub struct Inquiry {
     confirmed_at: Option<SystemTime>,
     /// Since when CloudFormation has shown a status that can't have sent this request.
@@ -80,11 +83,16 @@ pub struct Inquiry {
     verdicts: BTreeMap<String, Agreement<Verdict>>,
     /// By the ARN of the service or the group.
     makers: BTreeMap<String, Maker>,
-    /// By provider.
-    rollback_records: BTreeMap<String, Option<RollbackRecord>>,
+    /// By provider, as tag values.
+    rollback_records: BTreeMap<String, Option<String>>,
 }
 
 impl Inquiry {
+    /// Forgets CloudFormation's answers, so that it is asked again.
+    pub fn forget_looks(&mut self) {
+        (self.confirmed_at, self.cause, self.verdicts) = Default::default();
+    }
+
     /// Met while CloudFormation waits for this Create or Update. Lambda can deliver an event again
     /// long after its stack has moved on, and such a delivery must write nothing.
     pub fn require_awaited(
@@ -251,16 +259,14 @@ impl Inquiry {
         for (provider, group) in world.groups_of(&unknown.cloned().collect())? {
             let record = match (self.maker_of_group(group, world, me)?, Resource::tagged(&group.tagged)) {
                 (Maker::ThisDeployment, Some(group)) => {
-                    Some(judge::foresee_rollback(group, &world.stacks, me.time)?)
+                    Some(judge::foresee_rollback(group, &world.stacks, me.time)?.value())
                 }
                 _ => None,
             };
             self.rollback_records.insert(provider.to_owned(), record);
         }
         let records = self.rollback_records.iter();
-        Ok(records
-            .filter_map(|(provider, record)| Some((provider.clone(), record.as_ref()?.value())))
-            .collect())
+        Ok(records.filter_map(|(provider, record)| Some((provider.clone(), record.clone()?))).collect())
     }
 
     pub fn maker_of_group(&mut self, group: &Group, world: &Snapshot, me: &Context) -> Gate<Maker> {

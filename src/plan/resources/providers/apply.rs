@@ -2,6 +2,8 @@
 
 use std::time::SystemTime;
 
+use serde::{Deserialize, Serialize};
+
 use crate::model::action::Action;
 use crate::model::blocker::Blocker;
 use crate::model::fault::Fault;
@@ -23,20 +25,25 @@ use crate::plan::provider_list::{self, Association};
 use crate::plan::resources::providers::delete::Retire;
 use crate::plan::resources::providers::foresight::foresee;
 use crate::plan::resources::providers::grant::{Application, Course, Grant};
-use crate::plan::{Context, Gate, Job, Outcome, act, fail, wait};
+use crate::plan::{Context, Gate, Job, Memory, Outcome, act, fail, wait};
 use crate::stored::claim::{Claims, Occasion, Subject};
 use crate::stored::drain_record::DrainRecord;
 use crate::stored::id::{Digest, Generation};
-use crate::stored::memory::Memory;
 
 pub type Previous = spec::Previous<ClusterRef, ProvidersSpec>;
 
 pub struct Attach {
     me: Context,
-    cluster: ClusterRef,
     spec: ProvidersSpec,
     previous: Option<Previous>,
-    generation: Option<Generation>,
+    state: Attaching,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct Attaching {
+    /// A Batch environment is replaced by its cluster.
+    cluster: ClusterRef,
     course: Course,
     inquiry: Inquiry,
     scope: Scope,
@@ -48,32 +55,41 @@ pub struct Attach {
     claimed_at: Option<SystemTime>,
 }
 
+impl Attaching {
+    pub fn forget_looks(&mut self) {
+        self.inquiry.forget_looks();
+        self.scope.forget_looks();
+    }
+}
+
 impl Attach {
     pub fn new(me: Context, cluster: ClusterRef, spec: ProvidersSpec, previous: Option<Previous>) -> Self {
-        Self {
-            scope: Scope::new(&me),
-            me,
+        let state = me.memory.attaching.clone().unwrap_or_else(|| Attaching {
             cluster,
-            spec,
-            previous,
-            generation: None,
             course: Course::Forward,
             inquiry: Inquiry::default(),
+            scope: Scope::default(),
             tenure: Tenure::default(),
             contests: Contests::default(),
             association: Association::default(),
             has_looked_since_put: false,
             claimed_at: None,
-        }
+        });
+        Self { me, spec, previous, state }
+    }
+
+    /// `None` until the cluster's name is known.
+    fn generation(&self) -> Option<Generation> {
+        let ClusterRef::Name(name) = &self.state.cluster else { return None };
+        Some(Generation::new(Kind::Providers, self.me.holder, name, &self.spec.providers))
     }
 
     fn attach(&mut self, world: &Snapshot, now: SystemTime) -> Gate<Outcome> {
-        self.inquiry.require_awaited(self.previous.is_none(), world, &self.me, now)?;
-        let name = cluster::require_name(&mut self.cluster, world, &self.me, now)?;
+        self.state.inquiry.require_awaited(self.previous.is_none(), world, &self.me, now)?;
+        let name = cluster::require_name(&mut self.state.cluster, world, &self.me, now)?;
         let generation = Generation::new(Kind::Providers, self.me.holder, &name, &self.spec.providers);
-        self.generation = Some(generation.clone());
         if self.is_reversal(&generation) {
-            self.course = Course::Reversal;
+            self.state.course = Course::Reversal;
             if world.cluster(&name)?.is_none() {
                 return Ok(self.outcome_without_cluster(&name));
             }
@@ -84,21 +100,21 @@ impl Attach {
         }
 
         // Nothing is written until ECS has settled, so the claims needn't be read on every poll.
-        if self.has_looked_since_put {
+        if self.state.has_looked_since_put {
             provider_list::await_settled(cluster)?;
         }
         let holdings = self.holdings(world, cluster, now)?;
         let mut grant = self.claim(&generation, &holdings, cluster, world, now)?;
-        self.has_looked_since_put = self.association.has_put;
+        self.state.has_looked_since_put = self.state.association.has_put;
         if let Some(failure) = self.failed_attachment(cluster, &grant) {
             // It may be from an earlier request, and its cause mended since.
-            if self.association.has_put {
+            if self.state.association.has_put {
                 return fail(failure);
             }
             grant.wish.is_retry = true;
         }
-        self.association.reach(&grant.wish, cluster, world, &self.me, now)?;
-        match self.changes_nothing() && !self.association.has_put {
+        self.state.association.reach(&grant.wish, cluster, world, &self.me, now)?;
+        match self.changes_nothing() && !self.state.association.has_put {
             true => self.me.await_rival_claims(world, now)?,
             false => self.me.await_fresh_reads(world, now)?,
         }
@@ -117,7 +133,7 @@ impl Attach {
     /// Whether this is an Update to the same providers and strategy. No cancelled request of the
     /// resource can then have just put others.
     fn changes_nothing(&self) -> bool {
-        let old = self.previous.as_ref().filter(|_| self.given() == self.generation.as_ref());
+        let old = self.previous.as_ref().filter(|_| self.given() == self.generation().as_ref());
         old.is_some_and(|Previous { old, .. }| {
             old.spec.providers == self.spec.providers && old.spec.strategy == self.spec.strategy
         })
@@ -135,7 +151,8 @@ impl Attach {
         world: &Snapshot,
         now: SystemTime,
     ) -> Gate {
-        let fenced_at = *self.claimed_at.get_or_insert(now) + world.freshness.wait() + FENCE + LONGEST_CALL;
+        let fenced_at =
+            *self.state.claimed_at.get_or_insert(now) + world.freshness.wait() + FENCE + LONGEST_CALL;
         wait(groups.iter().filter(|_| now < fenced_at).filter_map(|(provider, group)| {
             let record = DrainRecord::recorded_on(&group.tagged)?;
             let claims = holdings.iter().find(|claims| claims.provider() == Some(provider))?;
@@ -162,21 +179,21 @@ impl Attach {
         };
         let mut own =
             holdings.iter().filter(lasting).filter_map(|claims| claims.of_generation(generation.digest));
-        self.tenure.require_unbroken(
+        self.state.tenure.require_unbroken(
             own.any(|claim| claim.is_held() && claim.request == me.request),
             world,
             now,
         )?;
         if self.is_rollback(generation, holdings) {
-            self.course = Course::Rollback;
+            self.state.course = Course::Rollback;
         }
 
         let is_new = |name: &&String| {
-            self.course == Course::Forward
+            self.state.course == Course::Forward
                 && self.previous.as_ref().is_none_or(|previous| !previous.old.spec.providers.contains(*name))
         };
         let rollback_records =
-            self.inquiry.rollback_records(self.spec.providers.iter().filter(is_new), world, me)?;
+            self.state.inquiry.rollback_records(self.spec.providers.iter().filter(is_new), world, me)?;
         let application = Application {
             rollback_records,
             claimant: Claimant {
@@ -185,7 +202,7 @@ impl Attach {
                 cluster: Digest::of([cluster.name()]),
                 adopt: self.spec.adopt,
                 on_delete: self.spec.on_delete,
-                occasion: match self.course {
+                occasion: match self.state.course {
                     _ if self.previous.is_none() => occasion_of_create(holdings, me),
                     Course::Rollback => Occasion::Rollback,
                     Course::Forward | Course::Reversal => Occasion::Later,
@@ -193,15 +210,15 @@ impl Attach {
             },
             spec: &self.spec,
             previous: self.previous.as_ref(),
-            course: self.course,
+            course: self.state.course,
             cluster,
         };
-        let mut grant = application.consider(holdings, world, &mut self.contests, now)?;
+        let mut grant = application.consider(holdings, world, &mut self.state.contests, now)?;
         let edits = std::mem::take(&mut grant.edits);
         let mut objections = std::mem::take(&mut grant.objections);
         if !edits.is_empty() {
             objections.extend(
-                foresee(&application, &grant.wish, holdings, &mut self.inquiry, world, now)?
+                foresee(&application, &grant.wish, holdings, &mut self.state.inquiry, world, now)?
                     .into_iter()
                     .map(Objection::firm),
             );
@@ -209,9 +226,12 @@ impl Attach {
         raise(objections, me.schedule.started, me, now)?;
         if !edits.is_empty() {
             // No claim is written unless the intent that must follow it fits too.
-            let intents = usize::from(!grant.wish.is_met(cluster) && !self.association.has_intent());
+            let intents = usize::from(!grant.wish.is_met(cluster) && !self.state.association.has_intent());
             require_room(&cluster.tagged, edits.new_keys_on(&cluster.tagged) + intents, now)?;
-            act([edits.actions(now)?, self.association.announce(&grant.wish, cluster, world, me, now)])?;
+            act([
+                edits.actions(now)?,
+                self.state.association.announce(&grant.wish, cluster, world, me, now),
+            ])?;
         }
         Ok(grant)
     }
@@ -223,7 +243,7 @@ impl Attach {
         now: SystemTime,
     ) -> Gate<Vec<Claims<'w>>> {
         let old = self.previous.iter().flat_map(|previous| &previous.old.spec.providers);
-        self.scope.holdings(world, Some(cluster), self.spec.providers.iter().chain(old), &self.me, now)
+        self.state.scope.holdings(world, Some(cluster), self.spec.providers.iter().chain(old), &self.me, now)
     }
 
     fn given(&self) -> Option<&Generation> {
@@ -251,7 +271,7 @@ impl Attach {
     /// Another provider's failure is not ours, and nor is that of one we already had.
     fn failed_attachment(&self, cluster: &Cluster, grant: &Grant) -> Option<Blocker> {
         let Attachments::Failed(failures) = &cluster.attachments else { return None };
-        let could_be_ours = self.association.has_put && !grant.added.is_empty();
+        let could_be_ours = self.state.association.has_put && !grant.added.is_empty();
         let ours = failures.iter().filter(|failure| {
             failure.provider.as_ref().map_or(could_be_ours, |provider| grant.added.contains(provider))
         });
@@ -265,12 +285,7 @@ impl Attach {
     fn outcome(&self, name: &str, arn: &str, notes: Vec<String>) -> Outcome {
         let attributes = [("ClusterName", name), ("ClusterArn", arn)]
             .map(|(key, value)| (key.to_owned(), value.to_owned()));
-        Outcome {
-            generation: self.generation.clone(),
-            attributes: attributes.into(),
-            notes,
-            ..Outcome::default()
-        }
+        Outcome { generation: self.generation(), attributes: attributes.into(), notes, ..Outcome::default() }
     }
 
     /// A rollback must be able to finish, even if the cluster has gone.
@@ -285,26 +300,26 @@ impl Attach {
 impl Job for Attach {
     fn plan(&mut self, world: &Snapshot, now: SystemTime) -> Gate<Outcome> {
         let step = self.attach(world, now);
-        self.association.tidy(step)
+        self.state.association.tidy(step)
     }
 
     /// Other claims stay, for the rollback to retire. A failure proves nothing about them, because a
     /// duplicate delivery may have succeeded.
     fn undo(&mut self, world: &Snapshot, now: SystemTime) -> Gate {
-        let (ClusterRef::Name(name), false) = (&self.cluster, self.contests.is_empty()) else {
+        let (ClusterRef::Name(name), false) = (&self.state.cluster, self.state.contests.is_empty()) else {
             return Ok(());
         };
         let Some(cluster) = world.cluster(name)? else { return Ok(()) };
         let holdings = self.holdings(world, cluster, now)?;
-        self.contests.back_off(&holdings, now)
+        self.state.contests.back_off(&holdings, now)
     }
 
     fn record(&mut self, action: &Action, fault: Option<&Fault>) {
-        self.association.record(action, fault);
+        self.state.association.record(action, fault);
     }
 
     fn parting(&mut self) -> Vec<Action> {
-        self.association.withdraw()
+        self.state.association.part()
     }
 
     fn follow_up(&mut self) -> Option<Box<dyn Job>> {
@@ -312,18 +327,17 @@ impl Job for Attach {
         let is_same_cluster = old.target == Some(ClusterRef::Name(id.target.clone()));
         let may_have_claimed =
             old.is_valid() && !(is_same_cluster && old.spec.providers == self.spec.providers);
-        let generation = self.generation.take()?;
-        if !(may_have_claimed && (generation == id || self.course == Course::Rollback)) {
+        let generation = self.generation()?;
+        if !(may_have_claimed && (generation == id || self.state.course == Course::Rollback)) {
             return None;
         }
         // The follow-up has its own intents, so it needs keys of its own.
         let invocation = Digest::of([self.me.invocation.to_string().as_str(), "follow-up"]);
-        let me = Context { invocation, ..self.me.clone() };
+        let me = Context { invocation, memory: self.memory(), ..self.me.clone() };
         Some(Box::new(Retire::new(me, Removal::Reversal { kept: generation.digest }, old)))
     }
 
-    /// It may have been for the follow-up.
     fn memory(&self) -> Memory {
-        self.me.memory.clone()
+        Memory { attaching: Some(self.state.clone()), ..self.me.memory.clone() }
     }
 }

@@ -4,6 +4,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::SystemTime;
 
+use serde::{Deserialize, Serialize};
+
 use crate::model::action::Action;
 use crate::model::fault::Fault;
 use crate::model::resources::Cluster;
@@ -20,54 +22,57 @@ use crate::plan::provider_list::{Association, Wish};
 use crate::plan::resources::providers::fate::{self, Circumstances, Fates};
 use crate::plan::resources::providers::grant::pin_key;
 use crate::plan::services::vetoes::{LONG_WAIT, SHORT_WAIT};
-use crate::plan::{Context, Gate, Job, Outcome, act, cluster};
+use crate::plan::{Context, Gate, Job, Memory, Outcome, act, cluster};
 use crate::stored::claim::{Claim, Claims, Subject};
 use crate::stored::id::{Digest, Generation};
-use crate::stored::memory::Memory;
 
 pub struct Retire {
     me: Context,
     removal: Removal,
-    cluster: Option<ClusterRef>,
     properties: Parsed<ClusterRef, ProvidersSpec>,
     scope: Scope,
-    inquiry: Inquiry,
     drain: Drain,
+    doomed: BTreeSet<String>,
+    state: Retiring,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+pub struct Retiring {
+    /// A Batch environment is replaced by its cluster, because it may go before the Delete ends.
+    cluster: Option<ClusterRef>,
+    inquiry: Inquiry,
     /// The providers that have been cleared, and how. They aren't looked at again unless the list
     /// changes, so that a pass which may end in a Put is short.
     cleared: Option<(BTreeMap<String, Fate>, Cleared)>,
-    /// Providers whose groups CloudFormation may go on to delete even if this request fails.
-    doomed: BTreeSet<String>,
     association: Association,
     notes: Vec<String>,
 }
 
+impl Retiring {
+    pub fn forget_looks(&mut self) {
+        self.inquiry.forget_looks();
+        self.cleared = None;
+    }
+}
+
 impl Retire {
     pub fn new(me: Context, removal: Removal, properties: Parsed<ClusterRef, ProvidersSpec>) -> Self {
+        let Memory { scope, doomed, retiring: mut state, .. } = me.memory.clone();
         let in_id = removal.generation_target().map(|name| ClusterRef::Name(name.to_owned()));
+        state.cluster = state.cluster.or(in_id).or_else(|| properties.target.clone());
         // During an Update the stack's own services are waiting for us, so they won't change.
         let longest_wait = if matches!(removal, Removal::Reversal { .. }) { SHORT_WAIT } else { LONG_WAIT };
-        Self {
-            cluster: in_id.or_else(|| properties.target.clone()),
-            scope: Scope::new(&me),
-            inquiry: Inquiry::default(),
-            drain: Drain::new(me.clone(), properties.spec.drain, longest_wait),
-            doomed: me.memory.doomed.clone(),
-            me,
-            removal,
-            properties,
-            cleared: None,
-            association: Association::default(),
-            notes: Vec::new(),
-        }
+        let drain = Drain::new(me.clone(), properties.spec.drain, longest_wait);
+        Self { me, removal, properties, scope, drain, doomed, state }
     }
 
     fn retire(&mut self, world: &Snapshot, now: SystemTime) -> Gate<Outcome> {
-        if self.cleared.is_none() {
+        if self.state.cleared.is_none() {
             self.drain.await_last_instances(world)?;
         }
         // 1. The resource's claims are found.
-        let Some(reference) = &mut self.cluster else { return Ok(Outcome::default()) };
+        let Some(reference) = &mut self.state.cluster else { return Ok(Outcome::default()) };
         let Some(name) = cluster::find_name(reference, world)? else { return Ok(Outcome::default()) };
         let (cluster, digest) = (world.cluster(&name)?, Digest::of([name.as_str()]));
         let holdings = self.holdings(cluster, digest, world, now)?;
@@ -104,7 +109,7 @@ impl Retire {
                     .into_iter()
                     .for_each(|note| closing.note(group, note));
             }
-            self.notes = [fates.notes, std::mem::take(&mut closing.notes)].concat();
+            self.state.notes = [fates.notes, std::mem::take(&mut closing.notes)].concat();
         } else {
             self.drain.leave_groups(&self.scope.claimed, &BTreeSet::new(), cluster, world)?;
         }
@@ -112,7 +117,7 @@ impl Retire {
         // 6. The groups are left as they should stay, and the claims are released.
         let mut last_writes = closing.stages();
         last_writes.push(self.release(&departing, &holdings, cluster).actions(now)?);
-        Ok(Outcome { notes: self.notes.clone(), last_writes, ..Outcome::default() })
+        Ok(Outcome { notes: self.state.notes.clone(), last_writes, ..Outcome::default() })
     }
 
     fn holdings<'w>(
@@ -144,7 +149,7 @@ impl Retire {
         if own.is_empty() {
             return Ok(None);
         }
-        let cause = self.inquiry.cause(self.removal.trigger(), world, &self.me, now)?;
+        let cause = self.state.inquiry.cause(self.removal.trigger(), world, &self.me, now)?;
         if cause.is_rollback() {
             // The claims are about to be marked as undone, and a later look couldn't take that back.
             self.me.await_fresh_reads(world, now)?;
@@ -170,7 +175,15 @@ impl Retire {
             Some(ClusterRef::Batch(arn)) => Some(arn.as_str()),
             _ => None,
         };
-        Circumstances { inquiry: &mut self.inquiry, cause, cluster, environment, world, me: &self.me, now }
+        Circumstances {
+            inquiry: &mut self.state.inquiry,
+            cause,
+            cluster,
+            environment,
+            world,
+            me: &self.me,
+            now,
+        }
     }
 
     /// A failure stops a stack's deletion, but a cleanup carries on after the third.
@@ -190,7 +203,7 @@ impl Retire {
     ) -> Gate<Outcome> {
         // A duplicate delivery may have finished just before we recorded a group again.
         let mut closing = Closing::default();
-        for (provider, fate) in self.drain.last_order.iter().filter(|_| note.is_none()) {
+        for (provider, fate) in self.drain.progress.last_order.iter().filter(|_| note.is_none()) {
             let group = world.groups(fate.group_to_drain())?.into_values().next();
             if let Some(group) = group.filter(|_| cluster.is_some_and(|it| !it.has(provider))) {
                 closing.end_drain(group, fate.disposal);
@@ -198,7 +211,7 @@ impl Retire {
         }
         act(closing.stages())?;
         self.drain.leave_groups(&self.scope.claimed, &BTreeSet::new(), cluster, world)?;
-        Ok(Outcome { notes: self.notes.iter().cloned().chain(note).collect(), ..Outcome::default() })
+        Ok(Outcome { notes: self.state.notes.iter().cloned().chain(note).collect(), ..Outcome::default() })
     }
 
     fn default_wish(fates: &Fates) -> Wish {
@@ -217,18 +230,24 @@ impl Retire {
         now: SystemTime,
     ) -> Gate<Cleared> {
         if let Some((_, cleared)) =
-            self.cleared.as_ref().filter(|(providers, _)| *providers == fates.order.providers)
+            self.state.cleared.as_ref().filter(|(providers, _)| *providers == fates.order.providers)
         {
             return Ok(cleared.clone());
         }
         // A rollback restores the default first, so that it holds even if the rest is vetoed.
         let wish = Self::default_wish(fates);
         if fates.default_has_heir && !wish.is_met(cluster) {
-            self.association.reach(&wish, cluster, world, &self.me, now)?;
+            self.state.association.reach(&wish, cluster, world, &self.me, now)?;
         }
-        let cleared =
-            self.drain.clear(&fates.order, &self.scope.claimed, &mut self.inquiry, cluster, world, now)?;
-        self.cleared = Some((fates.order.providers.clone(), cleared.clone()));
+        let cleared = self.drain.clear(
+            &fates.order,
+            &self.scope.claimed,
+            &mut self.state.inquiry,
+            cluster,
+            world,
+            now,
+        )?;
+        self.state.cleared = Some((fates.order.providers.clone(), cleared.clone()));
         Ok(cleared)
     }
 
@@ -244,11 +263,11 @@ impl Retire {
         let final_default = wish.default_strategy.as_ref().unwrap_or(&cluster.default_strategy);
         let unused = fates.order.fargate.intersection(&cleared.unused_fargate);
         // A task that no service shows can use Fargate, and only a refused Put tells.
-        let fargate = unused.filter(|name| self.drain.refusals == 0 && !final_default.names(name));
+        let fargate = unused.filter(|name| self.drain.progress.refusals == 0 && !final_default.names(name));
         wish.remove = fates.order.providers.keys().chain(fargate).cloned().collect();
         // A Delete that only gives up claims doesn't wait for other people's changes.
-        if !wish.remove.is_empty() || wish.default_strategy.is_some() || self.association.has_put {
-            self.association.reach(&wish, cluster, world, &self.me, now)?;
+        if !wish.remove.is_empty() || wish.default_strategy.is_some() || self.state.association.has_put {
+            self.state.association.reach(&wish, cluster, world, &self.me, now)?;
         }
         Ok(())
     }
@@ -313,13 +332,13 @@ impl Retire {
 impl Job for Retire {
     fn plan(&mut self, world: &Snapshot, now: SystemTime) -> Gate<Outcome> {
         let step = self.retire(world, now);
-        self.association.tidy(step)
+        self.state.association.tidy(step)
     }
 
     fn undo(&mut self, world: &Snapshot, now: SystemTime) -> Gate {
         let may_have_work =
             |it: &&mut ClusterRef| matches!(it, ClusterRef::Name(_)) || !self.scope.claimed.is_empty();
-        let Some(reference) = self.cluster.as_mut().filter(may_have_work) else { return Ok(()) };
+        let Some(reference) = self.state.cluster.as_mut().filter(may_have_work) else { return Ok(()) };
         let Some(cluster) = &cluster::find_name(reference, world)? else { return Ok(()) };
         self.drain.undo(&self.scope.claimed, cluster, world, now)?;
         restore::shield(cluster, &world.groups_of(&self.doomed)?, self.drain.expects_tasks_back(), world)
@@ -327,17 +346,22 @@ impl Job for Retire {
 
     fn record(&mut self, action: &Action, fault: Option<&Fault>) {
         self.drain.record(action, fault);
-        if self.association.record(action, fault) {
-            self.drain.refusals += 1;
-            self.cleared = None;
+        if self.state.association.record(action, fault) {
+            self.drain.progress.refusals += 1;
+            self.state.cleared = None;
         }
     }
 
     fn parting(&mut self) -> Vec<Action> {
-        self.association.withdraw()
+        self.state.association.part()
     }
 
     fn memory(&self) -> Memory {
-        Memory { providers: self.scope.claimed.clone(), doomed: self.doomed.clone(), ..self.drain.memory() }
+        Memory {
+            scope: self.scope.clone(),
+            doomed: self.doomed.clone(),
+            retiring: self.state.clone(),
+            ..self.drain.memory()
+        }
     }
 }

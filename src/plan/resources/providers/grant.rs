@@ -3,6 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, SystemTime};
 
+use serde::{Deserialize, Serialize};
+
 use crate::model::blocker::Blocker;
 use crate::model::resources::{Cluster, ProviderStatus};
 use crate::model::snapshot::Snapshot;
@@ -30,7 +32,7 @@ pub fn pin_key(subject: Subject) -> String {
 }
 
 /// Which way an Update goes. CloudFormation doesn't say.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Course {
     Forward,
     /// Back from an Update that failed: the physical id is already that of the new properties.
