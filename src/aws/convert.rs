@@ -1,12 +1,14 @@
 //! From the SDK's types to the model's, and back.
 
+use std::time::UNIX_EPOCH;
+
 use aws_sdk_autoscaling::types as scaling;
 use aws_sdk_ecs::types as ecs;
 
 use super::convert_services::capacity;
 use crate::model::resources::{
-    Attachments, Cluster, FailedAttachment, Group, Host, HostStatus, Lifecycle, Member, Provider,
-    ProviderStatus, ProviderUpdate, Task, WarmPool,
+    Attachments, Cluster, FailedAttachment, Group, Host, HostStatus, LaunchTemplate, Lifecycle, Member,
+    Provider, ProviderStatus, ProviderUpdate, Task, WarmPool,
 };
 use crate::model::settings::{DISABLED, ENABLED, Field, Settings};
 use crate::model::strategy::{Item, Strategy, is_fargate};
@@ -188,7 +190,29 @@ pub fn group(group: &scaling::AutoScalingGroup) -> Option<Group> {
         has_load_balancer: !(group.target_group_arns().is_empty()
             && group.load_balancer_names().is_empty()
             && group.traffic_sources().is_empty()),
+        launch_template: group.launch_template().or_else(|| common_template(group)).map(launch_template),
     })
+}
+
+/// The template of a mixed instances policy, unless some instance type has its own.
+fn common_template(group: &scaling::AutoScalingGroup) -> Option<&scaling::LaunchTemplateSpecification> {
+    let policy = group.mixed_instances_policy()?.launch_template()?;
+    let is_common = policy.overrides().iter().all(|it| it.launch_template_specification().is_none());
+    policy.launch_template_specification().filter(|_| is_common)
+}
+
+fn launch_template(template: &scaling::LaunchTemplateSpecification) -> LaunchTemplate {
+    LaunchTemplate { id: text(template.launch_template_id()), version: text(template.version()) }
+}
+
+/// Auto Scaling's reason, if the latest launch that has ended failed. Activities come newest first.
+pub fn launch_failure(activities: &[scaling::Activity]) -> Option<String> {
+    use scaling::ScalingActivityStatusCode::{Cancelled, Failed, Successful};
+    // Only its description says what an activity does.
+    let mut launches = activities.iter().filter(|it| text(it.description()).starts_with("Launching"));
+    let latest = launches.find(|it| matches!(it.status_code(), Some(Successful | Failed | Cancelled)))?;
+    (latest.status_code() != Some(&Successful))
+        .then(|| text(latest.status_message().or(latest.description())))
 }
 
 /// `None` for an instance that has left.
@@ -209,6 +233,8 @@ pub fn member(instance: &scaling::Instance) -> Option<Member> {
         state,
         is_protected: instance.protected_from_scale_in().unwrap_or(false),
         weight: instance.weighted_capacity().and_then(|weight| weight.parse().ok()).unwrap_or(1),
+        instance_type: text(instance.instance_type()),
+        launch_template: instance.launch_template().map(launch_template),
     })
 }
 
@@ -230,6 +256,11 @@ pub fn host(instance: &ecs::ContainerInstance) -> Option<Host> {
         is_connected: instance.agent_connected(),
         task_count: unsigned(instance.running_tasks_count()) + unsigned(instance.pending_tasks_count()),
         free: capacity(instance.remaining_resources()),
+        size: capacity(instance.registered_resources()),
+        registered_at: instance
+            .registered_at()
+            .and_then(|time| (*time).try_into().ok())
+            .unwrap_or(UNIX_EPOCH),
     })
 }
 

@@ -161,7 +161,7 @@ pub fn task_definition(definition: &ecs::TaskDefinition) -> TaskDefinition {
     }
 }
 
-/// From a host's `remainingResources`, in which the ports are those that are taken.
+/// From a host's registered or remaining resources, in which the ports are those that are taken.
 pub fn capacity(resources: &[ecs::Resource]) -> Capacity {
     let mut free = Capacity::default();
     for resource in resources {

@@ -71,6 +71,8 @@ fn bucket(action: &Action) -> Bucket {
         | Action::UntagGroup { .. }
         | Action::SetSuspended { .. }
         | Action::Resize { .. }
+        | Action::Grow { .. }
+        | Action::RestoreMinimum { .. }
         | Action::SetProtected { .. }
         | Action::Terminate { .. }
         | Action::ReleaseHook { .. }
@@ -232,6 +234,10 @@ impl Aws {
                 let request = scaling.update_auto_scaling_group().auto_scaling_group_name(group);
                 let request = request.min_size(signed(sizes.min)).desired_capacity(signed(sizes.desired));
                 call!("UpdateAutoScalingGroup", request.max_size(signed(sizes.max)))
+            }
+            Action::Grow { group, desired: min } | Action::RestoreMinimum { group, min } => {
+                let request = scaling.update_auto_scaling_group().auto_scaling_group_name(group);
+                call!("UpdateAutoScalingGroup", request.min_size(signed(*min)))
             }
             Action::SetProtected { group, instance_ids, is_protected } => {
                 let request = scaling

@@ -84,6 +84,12 @@ impl Aws {
                 file(&mut world.groups, names, found, Group::name);
             }
             Need::NotedGroups => world.noted_groups = Some(self.noted_groups().await?),
+            Need::LaunchFailure(group) => {
+                let send =
+                    || self.scaling.describe_scaling_activities().auto_scaling_group_name(&group).send();
+                let reply = self.caller.read("DescribeScalingActivities", Bucket::AutoScaling, send).await?;
+                world.launch_failures.insert(group, convert::launch_failure(reply.activities()));
+            }
             Need::Hosts { cluster } => {
                 let hosts = self.hosts(&cluster, world).await?;
                 self.tasks.note_hosts(&hosts, self.clock.now());
@@ -170,7 +176,7 @@ impl Aws {
         Ok(reply.clusters().iter().find_map(convert::cluster))
     }
 
-    async fn providers(&self, names: Option<Vec<String>>) -> Result<Vec<Provider>, Fault> {
+    pub(super) async fn providers(&self, names: Option<Vec<String>>) -> Result<Vec<Provider>, Fault> {
         let operation = "DescribeCapacityProviders";
         let request = &self
             .ecs
@@ -191,7 +197,7 @@ impl Aws {
         Ok(providers)
     }
 
-    async fn describe_groups(
+    pub(super) async fn describe_groups(
         &self,
         request: &DescribeAutoScalingGroupsFluentBuilder,
     ) -> Result<Vec<Group>, Fault> {
@@ -224,7 +230,7 @@ impl Aws {
         Ok(groups)
     }
 
-    async fn service_names(&self, cluster: &str) -> Result<BTreeSet<String>, Fault> {
+    pub(super) async fn service_names(&self, cluster: &str) -> Result<BTreeSet<String>, Fault> {
         let request = &self.ecs.list_services().cluster(cluster).max_results(PAGE);
         let arns = pages(|token| async move {
             let send = || request.clone().set_next_token(token.clone()).send();
@@ -234,7 +240,7 @@ impl Aws {
         Ok(arns.await?.iter().map(|arn| name_in(arn).to_owned()).collect())
     }
 
-    async fn services(&self, cluster: &str, names: Vec<String>) -> Result<Vec<Service>, Fault> {
+    pub(super) async fn services(&self, cluster: &str, names: Vec<String>) -> Result<Vec<Service>, Fault> {
         let request = self
             .ecs
             .describe_services()

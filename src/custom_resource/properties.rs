@@ -37,6 +37,7 @@ pub fn providers(properties: &Value, stack_id: &str) -> Parsed<ClusterRef, Provi
         "DrainTimeout",
         "OnDrainTimeout",
         "MoveServices",
+        "PreScale",
     ];
     let (mut parser, root) = Parser::new(properties, stack_id, &known);
     let target = parser.cluster(&root.field("Cluster"));
@@ -54,6 +55,7 @@ pub fn providers(properties: &Value, stack_id: &str) -> Parsed<ClusterRef, Provi
             on_timeout: reader.choice(&root.field("OnDrainTimeout")).unwrap_or_default(),
         },
         move_services: reader.boolean(&root.field("MoveServices")).unwrap_or(true),
+        pre_scale: reader.boolean(&root.field("PreScale")).unwrap_or(true),
     };
     Parsed { target, spec, problems: reader.problems }
 }

@@ -32,6 +32,8 @@ pub enum Aspect {
     Settings,
     IsSuspended(String),
     MaxSize,
+    /// The desired capacity is at least this. Managed scaling may raise it further at any time.
+    HasGrownTo(u32),
     IsDraining,
 }
 
@@ -110,7 +112,11 @@ pub fn set_by(action: &Action, world: &Snapshot) -> Vec<(Fact, Value)> {
             .map(|it| ((group(name), Aspect::IsSuspended(it.clone())), text(is_suspended)))
             .collect(),
         Action::Resize { group: name, sizes } => vec![((group(name), Aspect::MaxSize), text(sizes.max))],
-        Action::Deregister { .. }
+        Action::Grow { group: name, desired } => {
+            vec![((group(name), Aspect::HasGrownTo(*desired)), text(true))]
+        }
+        Action::RestoreMinimum { .. }
+        | Action::Deregister { .. }
         | Action::StopTask { .. }
         | Action::SetProtected { .. }
         | Action::Terminate { .. }
@@ -162,6 +168,7 @@ impl<'w> Reading<'w> {
                 match aspect {
                     Aspect::IsSuspended(process) => Some(text(group.suspended.contains(process))),
                     Aspect::MaxSize => Some(text(group.sizes.max)),
+                    Aspect::HasGrownTo(desired) => Some(text(group.sizes.desired >= *desired)),
                     _ => tag(&group.tagged),
                 }
             }

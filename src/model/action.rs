@@ -73,6 +73,17 @@ pub enum Action {
         group: String,
         sizes: Sizes,
     },
+    /// Raises the minimum size, which pulls the desired capacity up. Setting that directly would shrink
+    /// a group that has grown since it was read.
+    Grow {
+        group: String,
+        desired: u32,
+    },
+    /// Puts the minimum size back after a `Grow`. The desired capacity stays.
+    RestoreMinimum {
+        group: String,
+        min: u32,
+    },
     SetProtected {
         group: String,
         instance_ids: Vec<String>,
@@ -151,6 +162,12 @@ impl fmt::Display for Action {
             }
             Self::Resize { group, sizes: Sizes { min, desired, max } } => {
                 write!(f, "resize group {group} to {min}/{desired}/{max}")
+            }
+            Self::Grow { group, desired } => {
+                write!(f, "ask group {group} for {}", count(*desired as usize, "instance"))
+            }
+            Self::RestoreMinimum { group, min } => {
+                write!(f, "put the minimum of group {group} back to {min}")
             }
             Self::SetProtected { group, instance_ids, is_protected } => {
                 let verb = if *is_protected { "protect" } else { "unprotect" };

@@ -50,6 +50,13 @@ pub enum Blocker {
     BeingReleased { what: String, stack: String },
     #[error("waiting for a Delete of stack {stack} to stop draining group {group}")]
     Drainer { group: String, stack: String },
+    #[error("waiting for `ecs-capacity drain` to stop draining group {group}")]
+    CommandDrains { group: String },
+    #[error(
+        "capacity provider {provider} is claimed by stack {stack}, which is {status}: delete that stack, or take \
+         the provider out of its template"
+    )]
+    Claimed { provider: String, stack: String, status: String },
     #[error("stack {stack} is claiming {what} at the same moment, and only one stack can own it")]
     Contested { what: String, stack: String },
     #[error(
@@ -79,6 +86,23 @@ pub enum Blocker {
     InUse { cluster: String },
     #[error("ECS could not change the settings of {provider}: {reason}")]
     TuningFailed { provider: String, reason: String },
+
+    // A swap's new hosts.
+    #[error("{registered} of the {} asked of group {group} have registered", count(*asked as usize, "host"))]
+    Growing { group: String, registered: usize, asked: u32 },
+    #[error(
+        "group {group} needs about {needed} instances for the tasks that move to it, and its maximum is {max}: \
+         raise MaxSize"
+    )]
+    MaximumTooSmall { group: String, needed: u32, max: u32 },
+    #[error("Auto Scaling could not launch the instances that group {group} needs: {reason}")]
+    LaunchRefused { group: String, reason: String },
+    #[error(
+        "{} of group {group} did not register in cluster {cluster} within {minutes} minutes ({}): check the \
+         image, ECS_CLUSTER in the user data, the instance profile and the route to ECS",
+        count(instance_ids.len(), "instance"), first_few(instance_ids)
+    )]
+    NotRegistered { group: String, cluster: String, instance_ids: Vec<String>, minutes: u64 },
 
     // Services.
     #[error(
@@ -116,10 +140,18 @@ pub enum Blocker {
     )]
     CannotSteer { service: String, scheduler: Scheduler },
     #[error(
-        "service {service} is rolling out: {running} of {desired} new tasks running{}",
+        "{}service {service} is rolling out: {running} of {desired} new tasks running{}",
+        moved.map(|(done, all)| format!("{done} of {} moved; ", count(all, "service"))).unwrap_or_default(),
         in_brackets(latest_event)
     )]
-    RollingOut { service: String, running: u32, desired: u32, latest_event: Option<String> },
+    RollingOut {
+        service: String,
+        running: u32,
+        desired: u32,
+        latest_event: Option<String>,
+        /// In a swap, how many services have moved, and of how many.
+        moved: Option<(usize, usize)>,
+    },
     #[error("the deployment of service {service} failed or was rolled back. Its latest events: {}", events.join(" | "))]
     RolloutFailed { service: String, events: Vec<String> },
 
@@ -183,6 +215,11 @@ pub enum Shortage {
 
 fn in_brackets(remark: &Option<String>) -> String {
     remark.as_ref().map(|remark| format!(" ({remark})")).unwrap_or_default()
+}
+
+fn first_few(ids: &[String]) -> String {
+    let more = ids.len().checked_sub(4).map(|_| "...");
+    ids.iter().take(3).map(String::as_str).chain(more).collect::<Vec<_>>().join(", ")
 }
 
 fn held(instances: usize) -> String {

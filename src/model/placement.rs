@@ -2,8 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use serde::{Deserialize, Serialize};
+
 /// An amount of a host's resources.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Capacity {
     /// In CPU units, of which a core has 1,024.
     pub cpu: u32,
@@ -36,7 +38,7 @@ impl Capacity {
     }
 }
 
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct TaskDefinition {
     pub size: Capacity,
     /// Expressions of the cluster query language, all of which a host must match.

@@ -1,7 +1,7 @@
 //! AWS resources, cut down to what the planner needs.
 
 use std::collections::BTreeSet;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use crate::model::placement::Capacity;
 use crate::model::settings::{ENABLED, Field, Settings};
@@ -98,6 +98,15 @@ pub struct Group {
     /// `DeletionProtection` is `prevent-all-deletion`.
     pub is_undeletable: bool,
     pub has_load_balancer: bool,
+    /// What new instances are launched from. `None` unless that is one template for them all.
+    pub launch_template: Option<LaunchTemplate>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct LaunchTemplate {
+    pub id: String,
+    /// A number. A group's may also be `$Latest` or `$Default`.
+    pub version: String,
 }
 
 impl Group {
@@ -121,6 +130,8 @@ pub struct Member {
     pub is_protected: bool,
     /// How much of the group's desired capacity it fills.
     pub weight: u32,
+    pub instance_type: String,
+    pub launch_template: Option<LaunchTemplate>,
 }
 
 impl Member {
@@ -167,6 +178,9 @@ pub struct Host {
     /// Tasks that are meant to run. Those still shutting down are not counted.
     pub task_count: u32,
     pub free: Capacity,
+    /// What it would have free with no task.
+    pub size: Capacity,
+    pub registered_at: SystemTime,
 }
 
 impl Host {

@@ -21,6 +21,8 @@ pub enum Need {
     Groups(BTreeSet<String>),
     /// Every group of the account and Region on which a Delete has left a note.
     NotedGroups,
+    /// Why this group's latest launch failed, if it did.
+    LaunchFailure(String),
     Hosts {
         cluster: String,
     },
@@ -159,6 +161,8 @@ pub struct Snapshot {
     pub has_all_providers: bool,
     pub groups: BTreeMap<String, Option<Group>>,
     pub noted_groups: Option<Vec<Group>>,
+    /// By group.
+    pub launch_failures: BTreeMap<String, Option<String>>,
     pub hosts: Option<Vec<Host>>,
     /// By the ARN of their host.
     pub tasks: BTreeMap<String, Vec<Arc<Task>>>,
@@ -243,6 +247,11 @@ impl Snapshot {
 
     pub fn noted_groups(&self) -> Result<&[Group], Need> {
         self.noted_groups.as_deref().ok_or(Need::NotedGroups)
+    }
+
+    pub fn launch_failure(&self, group: &str) -> Result<Option<&str>, Need> {
+        let read = self.launch_failures.get(group).map(Option::as_deref);
+        read.ok_or_else(|| Need::LaunchFailure(group.to_owned()))
     }
 
     /// Each provider that has a group, with that group.

@@ -66,6 +66,7 @@ pub struct ProvidersSpec {
     pub on_delete: Option<OnDelete>,
     pub drain: DrainPolicy,
     pub move_services: bool,
+    pub pre_scale: bool,
 }
 
 /// How long tasks get to finish or move, and what happens to those that don't.

@@ -76,10 +76,13 @@ impl Site {
                 state: Lifecycle::InService,
                 is_protected: false,
                 weight: 1,
+                instance_type: String::new(),
+                launch_template: None,
             }],
             warm_pool: WarmPool::None,
             is_undeletable: false,
             has_load_balancer: false,
+            launch_template: None,
         };
         let host = Host {
             arn: HOST.to_owned(),
@@ -89,6 +92,8 @@ impl Site {
             is_connected: true,
             task_count: 0,
             free: Default::default(),
+            size: Default::default(),
+            registered_at: std::time::UNIX_EPOCH,
         };
         let mut world = Snapshot {
             clusters: [("web".to_owned(), Some(cluster))].into(),

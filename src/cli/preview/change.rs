@@ -50,6 +50,10 @@ pub enum Change {
         desired: u32,
         max: u32,
     },
+    Grow {
+        group: String,
+        desired: u32,
+    },
     DeleteWarmPool {
         group: String,
     },
@@ -84,6 +88,11 @@ impl Change {
             {
                 *instances += more
             }
+            (Self::Grow { group, desired }, Self::Grow { group: other, desired: later })
+                if group == other =>
+            {
+                *desired = *later
+            }
             _ => return false,
         }
         true
@@ -112,6 +121,9 @@ impl fmt::Display for Change {
             }
             Self::Resize { group, min, desired, max } => {
                 write!(f, "resize group {group} to min {min}, desired {desired}, max {max}")
+            }
+            Self::Grow { group, desired } => {
+                write!(f, "grow group {group} to {}", some(&(*desired as usize)))
             }
             Self::DeleteWarmPool { group } => write!(f, "delete the warm pool of group {group}"),
             Self::Terminate { group, instances } => {

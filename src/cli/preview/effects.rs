@@ -22,6 +22,7 @@ pub struct Model {
     pub moved_services: BTreeMap<String, Strategy>,
     pub stopped_tasks: BTreeSet<String>,
     pub tasks_of_deleted_services: u32,
+    pub grown_groups: BTreeSet<String>,
 }
 
 impl Model {
@@ -66,6 +67,12 @@ impl Model {
                 let Sizes { min, desired, max } = *sizes;
                 self.note(Change::Resize { group: group.clone(), min, desired, max });
             }
+            Action::Grow { group, desired } => {
+                self.edit_group(group, |it| it.sizes.desired = *desired);
+                self.grown_groups.insert(group.clone());
+                self.note(Change::Grow { group: group.clone(), desired: *desired });
+            }
+            Action::RestoreMinimum { group, min } => self.edit_group(group, |it| it.sizes.min = *min),
             Action::SetProtected { group, instance_ids, is_protected } => self.edit_group(group, |it| {
                 let ids: BTreeSet<_> = instance_ids.iter().collect();
                 let named = it.members.iter_mut().filter(|member| ids.contains(&member.id));

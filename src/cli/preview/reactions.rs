@@ -7,8 +7,8 @@ use super::change::Change;
 use super::effects::Model;
 use crate::cli::output::abridged;
 use crate::model::resources::{
-    Attachments, Cluster, Host, HostStatus, Lifecycle, ProviderStatus, ProviderUpdate, Rollout, Scheduler,
-    Service, Task, WarmPool, has_many_tasks,
+    Attachments, Cluster, Host, HostStatus, Lifecycle, Member, ProviderStatus, ProviderUpdate, Rollout,
+    Scheduler, Service, Task, WarmPool, has_many_tasks,
 };
 use crate::model::snapshot::Snapshot;
 use crate::plan::drain::fleet::TERMINATE;
@@ -17,6 +17,7 @@ use crate::stored::drain_record::{DRAIN_KEY, Sizes};
 impl Model {
     pub fn react(&mut self) {
         self.settle();
+        self.launch();
         self.finish_deployments();
         self.drop_departed_tasks();
         self.stop_tasks();
@@ -78,6 +79,10 @@ impl Model {
                 self.deleted_services.iter().collect(),
                 "the stack's own services are deleted first, as they are if they have DependsOn for the resource",
             ),
+            about(
+                self.grown_groups.iter().collect(),
+                "the new hosts of these groups register, and are like the old",
+            ),
             about(self.moved_services.keys().collect(), "these services roll out"),
         ];
         assumptions.into_iter().flatten().collect()
@@ -98,6 +103,43 @@ impl Model {
             }
             if provider.update == ProviderUpdate::InProgress {
                 provider.update = ProviderUpdate::Idle;
+            }
+        }
+    }
+
+    /// Fills each group that has been grown with hosts like the cluster's busiest.
+    fn launch(&mut self) {
+        let Snapshot { groups, hosts: Some(hosts), matching_hosts, .. } = &mut self.world else { return };
+        let Some(sample) = hosts.iter().max_by_key(|host| host.task_count).cloned() else { return };
+        for group in groups.values_mut().flatten().filter(|group| self.grown_groups.contains(group.name())) {
+            group.members.retain(|it| it.is_warm() || hosts.iter().any(|host| host.instance_id == it.id));
+            for number in
+                group.members.iter().filter(|it| !it.is_warm()).count()..group.sizes.desired as usize
+            {
+                let id = format!("{}/{number}", group.name());
+                let (state, instance_type) = (Lifecycle::InService, String::new());
+                let launch_template = group.launch_template.clone();
+                group.members.push(Member {
+                    id: id.clone(),
+                    state,
+                    is_protected: false,
+                    weight: 1,
+                    instance_type,
+                    launch_template,
+                });
+                for matching in matching_hosts.values_mut().filter(|it| it.contains(&sample.arn)) {
+                    matching.insert(id.clone());
+                }
+                hosts.push(Host {
+                    arn: id.clone(),
+                    instance_id: id,
+                    provider: None,
+                    status: HostStatus::Active,
+                    is_connected: true,
+                    task_count: 0,
+                    free: sample.size.clone(),
+                    ..sample.clone()
+                });
             }
         }
     }

@@ -5,4 +5,5 @@ pub mod moves;
 pub mod outlasting;
 pub mod rollouts;
 pub mod room;
+pub mod sizing;
 pub mod vetoes;

@@ -86,12 +86,7 @@ impl Rollouts {
                 failed.extend(too_slow(service, by, now));
                 to_start.push((*service, target));
             } else if primary.rollout == Rollout::InProgress || is_changing {
-                under_way.push(Blocker::RollingOut {
-                    service: name,
-                    running: primary.counts.running,
-                    desired: primary.counts.desired,
-                    latest_event: service.events.first().cloned(),
-                });
+                under_way.push(*service);
             } else if self.watch.0.get(&name).is_none_or(|watched| watched.dip.is_none()) {
                 self.watch.0.remove(&name);
                 self.moves.remove(&name);
@@ -104,7 +99,15 @@ impl Rollouts {
             .into_iter()
             .map(|(service, target)| self.begin(service, target, remaining))
             .collect()])?;
-        Ok([under_way, recovering].concat())
+        let is_swap = !remaining.leaving_providers.is_empty();
+        let rolling_out = under_way.iter().map(|service| Blocker::RollingOut {
+            service: service.name().to_owned(),
+            running: service.primary.counts.running,
+            desired: service.primary.counts.desired,
+            latest_event: service.events.first().cloned(),
+            moved: is_swap.then_some((moves.len() - under_way.len(), moves.len())),
+        });
+        Ok(rolling_out.chain(recovering).collect())
     }
 
     fn begin(&mut self, service: &Service, target: &Strategy, remaining: &Remaining) -> Action {

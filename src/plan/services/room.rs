@@ -45,6 +45,7 @@ impl<'w> Demand<'w> {
 /// A service with nowhere to go.
 pub struct Homeless<'w> {
     pub service: &'w Service,
+    pub why: Shortage,
     pub blocker: Blocker,
     /// Instances that it could use are being launched.
     pub is_expecting_hosts: bool,
@@ -100,6 +101,7 @@ impl<'a> Remaining<'a> {
             let (service, tasks) = (demand.service, demand.tasks);
             homeless.push(Homeless {
                 service,
+                why,
                 blocker: Blocker::ServiceStranded { service: service.name().to_owned(), tasks, why },
                 is_expecting_hosts: self.is_expecting_hosts(&demand.strategy)?,
             });
@@ -203,19 +205,23 @@ fn place<'a>(
     free: &mut BTreeMap<&'a str, Capacity>,
 ) -> bool {
     let Demand { service, tasks, .. } = *demand;
-    let most_on_a_host = if service.wants_distinct_hosts { 1 } else { u32::MAX };
     let mut left = tasks;
     for host in hosts {
         if left == 0 {
             break;
         }
-        let room = free.entry(&host.arn).or_insert_with(|| host.free.clone());
-        let placed = room.fits(size).min(most_on_a_host).min(left);
-        room.take(size, placed);
-        left -= placed;
+        left -= fill(free.entry(&host.arn).or_insert_with(|| host.free.clone()), service, size, left);
     }
     // Its tasks that stay have a host each already.
     let has_too_few_hosts = service.wants_distinct_hosts
         && hosts.len() < service.counts.running.min(service.counts.desired) as usize;
     left == 0 && !has_too_few_hosts
+}
+
+/// Puts up to `tasks` of a service's tasks in one host's `room`, and says how many that was.
+pub fn fill(room: &mut Capacity, service: &Service, size: &Capacity, tasks: u32) -> u32 {
+    let most_on_a_host = if service.wants_distinct_hosts { 1 } else { u32::MAX };
+    let placed = room.fits(size).min(most_on_a_host).min(tasks);
+    room.take(size, placed);
+    placed
 }

@@ -9,6 +9,7 @@ mod awaited;
 mod cause;
 pub mod declarations;
 mod judge;
+mod outlook;
 mod update;
 
 use std::collections::BTreeMap;

@@ -14,7 +14,7 @@ use crate::model::spec::{self, ClusterRef, Kind, ProvidersSpec};
 use crate::plan::cluster;
 use crate::plan::drain::restore;
 use crate::plan::edits::{Edits, require_room};
-use crate::plan::objection::{Objection, raise};
+use crate::plan::objection::raise;
 use crate::plan::ownership::acquire::{
     Claimant, Contests, Tenure, is_rolled_back_to, occasion_of_create, require_latest,
 };
@@ -22,9 +22,11 @@ use crate::plan::ownership::inquiry::Inquiry;
 use crate::plan::ownership::release::Removal;
 use crate::plan::ownership::search::Scope;
 use crate::plan::provider_list::{self, Association};
+use crate::plan::resources::providers::cleanup::Cleanup;
 use crate::plan::resources::providers::delete::Retire;
 use crate::plan::resources::providers::foresight::foresee;
 use crate::plan::resources::providers::grant::{Application, Course, Grant};
+use crate::plan::resources::providers::pre_scale::{self, Growth};
 use crate::plan::{Context, Gate, Job, Memory, Outcome, act, fail, wait};
 use crate::stored::claim::{Claims, Occasion, Subject};
 use crate::stored::drain_record::DrainRecord;
@@ -104,14 +106,27 @@ impl Attach {
             provider_list::await_settled(cluster)?;
         }
         let holdings = self.holdings(world, cluster, now)?;
-        let mut grant = self.claim(&generation, &holdings, cluster, world, now)?;
-        self.state.has_looked_since_put = self.state.association.has_put;
+        let (mut grant, cleanup) = self.claim(&generation, &holdings, cluster, world, now)?;
+        let growth = match &cleanup {
+            Some(cleanup) => {
+                pre_scale::plan(cleanup, &self.spec, &mut self.state.inquiry, world, &self.me, now)?
+            }
+            None => Growth::default(),
+        };
+        self.state.has_looked_since_put = self.state.association.has_put && growth.waiting.is_empty();
         if let Some(failure) = self.failed_attachment(cluster, &grant) {
             // It may be from an earlier request, and its cause mended since.
             if self.state.association.has_put {
                 return fail(failure);
             }
             grant.wish.is_retry = true;
+        }
+        if !growth.waiting.is_empty() {
+            // Until the new hosts have shown that they work, tasks on the default still go to the old.
+            grant.wish.default_strategy = None;
+        }
+        if grant.wish.is_met(cluster) || growth.waiting.is_empty() {
+            act(growth.stages)?;
         }
         self.state.association.reach(&grant.wish, cluster, world, &self.me, now)?;
         match self.changes_nothing() && !self.state.association.has_put {
@@ -122,12 +137,13 @@ impl Attach {
         let groups = world.groups_of(&grant.wish.add)?;
         self.await_leaving_owners(&holdings, &groups, world, now)?;
         restore::put_back(&name, &groups, world)?;
+        wait(growth.waiting)?;
         let mut release = Edits::default();
         for claims in holdings.iter().filter(|claims| claims.subject == Subject::Default) {
             grant.given_up.iter().for_each(|claim| release.release(claims, claim));
         }
         release.apply(now)?;
-        Ok(self.outcome(&name, &cluster.tagged.arn, grant.notes))
+        Ok(self.outcome(&name, &cluster.tagged.arn, [grant.notes, growth.notes].concat()))
     }
 
     /// Whether this is an Update to the same providers and strategy. No cancelled request of the
@@ -169,7 +185,7 @@ impl Attach {
         cluster: &Cluster,
         world: &Snapshot,
         now: SystemTime,
-    ) -> Gate<Grant<'w>> {
+    ) -> Gate<(Grant<'w>, Option<Cleanup>)> {
         let me = &self.me;
         require_latest(holdings, me)?;
         // Claims on Fargate come and go with the size of the crowd, and one on a default may be given up.
@@ -216,12 +232,10 @@ impl Attach {
         let mut grant = application.consider(holdings, world, &mut self.state.contests, now)?;
         let edits = std::mem::take(&mut grant.edits);
         let mut objections = std::mem::take(&mut grant.objections);
+        let cleanup = Cleanup::after(&application, holdings, world)?;
         if !edits.is_empty() {
-            objections.extend(
-                foresee(&application, &grant.wish, holdings, &mut self.state.inquiry, world, now)?
-                    .into_iter()
-                    .map(Objection::firm),
-            );
+            let (wish, inquiry) = (&grant.wish, &mut self.state.inquiry);
+            objections.extend(foresee(&application, cleanup.as_ref(), wish, holdings, inquiry, world, now)?);
         }
         raise(objections, me.schedule.started, me, now)?;
         if !edits.is_empty() {
@@ -233,7 +247,7 @@ impl Attach {
                 self.state.association.announce(&grant.wish, cluster, world, me, now),
             ])?;
         }
-        Ok(grant)
+        Ok((grant, cleanup))
     }
 
     fn holdings<'w>(

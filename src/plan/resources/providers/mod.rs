@@ -1,7 +1,9 @@
 //! `Custom::ClusterCapacityProviders`.
 
 pub mod apply;
+mod cleanup;
 pub mod delete;
-mod fate;
+pub mod fate;
 mod foresight;
 pub mod grant;
+mod pre_scale;

@@ -130,6 +130,6 @@ fn show(world: &World, cluster: &str, instance: &Instance, time: Duration) -> Va
         "registeredResources": resources(instance.slots, std::iter::empty()),
         "remainingResources": resources(free, live.iter().filter_map(|task| task.host_port)),
         "attributes": attributes.collect::<Vec<_>>(),
-        "registeredAt": world.epoch_seconds(instance.launched_at),
+        "registeredAt": instance.registered_at.map(|time| world.epoch_seconds(time)),
     })
 }

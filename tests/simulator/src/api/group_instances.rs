@@ -125,7 +125,10 @@ fn decrement(world: &mut World, name: &str, ids: &[&str]) -> ApiResult<()> {
 
 pub(super) fn complete_lifecycle_action(world: &mut World, input: &Value) -> ApiResult {
     let group = groups::addressed(world, input)?;
-    let (id, hook) = (text(&input["InstanceId"]), text(&input["LifecycleHookName"]));
+    // A token has 36 characters. Here it is the instance's id, padded with underscores.
+    let id =
+        input["InstanceId"].as_str().unwrap_or(text(&input["LifecycleActionToken"]).trim_end_matches('_'));
+    let hook = text(&input["LifecycleHookName"]);
     let Some(instance) = member(world, group, id).filter(|instance| instance.waiting_hooks.contains(hook))
     else {
         return Err(ApiError::validation(format!("No active Lifecycle Action found with instance ID {id}")));

@@ -91,6 +91,7 @@ fn show(world: &World, group: &Group, with_instances: bool, time: Duration) -> V
         "DesiredCapacity": group.desired,
         "MaxSize": group.max,
         "DefaultCooldown": 300,
+        "LaunchTemplate": launch_template(&group.launch_template_version),
         "AvailabilityZones": [format!("{}a", world.params.region)],
         "HealthCheckType": if group.load_balanced { "ELB" } else { "EC2" },
         "TargetGroupARNs": target_group.as_slice(),
@@ -110,11 +111,40 @@ fn show(world: &World, group: &Group, with_instances: bool, time: Duration) -> V
 pub(super) fn show_instance(world: &World, instance: &Instance) -> Value {
     json!({
         "InstanceId": instance.id,
+        "InstanceType": instance.instance_type(),
+        "LaunchTemplate": launch_template(&instance.launch_template_version),
         "AvailabilityZone": format!("{}a", world.params.region),
         "LifecycleState": instance.lifecycle,
         "HealthStatus": if instance.unhealthy { "Unhealthy" } else { "Healthy" },
         "ProtectedFromScaleIn": instance.protected,
     })
+}
+
+fn launch_template(version: &str) -> Value {
+    json!({ "LaunchTemplateId": "lt-0123456789abcdef0", "Version": version })
+}
+
+/// The latest 100 launches, newest first. The wording is from the ASG guide's examples.
+pub(super) fn describe_activities(world: &mut World, input: &Value) -> ApiResult {
+    let (name, time) = (text(&input["AutoScalingGroupName"]), world.read_time());
+    let launches = world.fleets.get(name).into_iter().flat_map(|fleet| fleet.launches.iter().rev());
+    let activities = launches.filter(|launch| launch.at <= time).take(100).map(|launch| {
+        let failure =
+            launch.outcome.as_ref().err().map(|why| format!("{why} Launching EC2 instance failed."));
+        let (status, detail) = match &launch.outcome {
+            Ok(id) if time < launch.at + world.params.instance_launch => ("PreInService", format!(": {id}")),
+            Ok(id) => ("Successful", format!(": {id}")),
+            Err(why) => ("Failed", format!(".  Status Reason: {why}")),
+        };
+        json!({
+            "AutoScalingGroupName": name,
+            "Description": format!("Launching a new EC2 instance{detail}"),
+            "StartTime": world.date(launch.at).format("%Y-%m-%dT%H:%M:%SZ").to_string(),
+            "StatusCode": status,
+            "StatusMessage": failure,
+        })
+    });
+    Ok(json!({ "Activities": activities.collect::<Vec<_>>() }))
 }
 
 /// No list means every process (Auto Scaling API model).

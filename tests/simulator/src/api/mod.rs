@@ -3,6 +3,7 @@
 mod batch;
 mod clusters;
 mod container_instances;
+mod deletions;
 mod group_instances;
 mod groups;
 mod iam;

@@ -43,12 +43,13 @@ pub(super) fn handler(protocol: Protocol, operation: &str) -> Option<Handler> {
         (AutoScaling, "SuspendProcesses") => groups::suspend,
         (AutoScaling, "ResumeProcesses") => groups::resume,
         (AutoScaling, "UpdateAutoScalingGroup") => groups::update,
+        (AutoScaling, "DescribeScalingActivities") => groups::describe_activities,
         (AutoScaling, "SetInstanceProtection") => group_instances::set_protection,
         (AutoScaling, "TerminateInstanceInAutoScalingGroup") => group_instances::terminate,
         (AutoScaling, "CompleteLifecycleAction") => group_instances::complete_lifecycle_action,
         (Batch, "DescribeComputeEnvironments") => batch::describe_compute_environments,
         (Protocol::CloudFormation, _) => return crate::cloudformation::reads::handler(operation),
-        _ => return None,
+        _ => return super::deletions::handler(protocol, operation),
     })
 }
 

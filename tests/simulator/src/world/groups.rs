@@ -23,7 +23,19 @@ pub(crate) struct Fleet {
     pub shrunk_by: Option<Caller>,
     /// Since when managed scaling has seen more instances than it needs.
     pub oversized_since: Option<Duration>,
+    /// Oldest first.
+    pub launches: Vec<Launch>,
 }
+
+/// A scaling activity that adds an instance.
+pub(crate) struct Launch {
+    pub at: Duration,
+    /// The instance, or why there is none.
+    pub outcome: Result<String, String>,
+}
+
+/// How soon a group tries again after a launch has failed. An assumption.
+const LAUNCH_RETRY: Duration = Duration::from_secs(60);
 
 impl World {
     pub(crate) fn fleet_mut(&mut self, group: &str) -> &mut Fleet {
@@ -43,6 +55,9 @@ impl World {
             cluster: spec.cluster,
             provider: None,
             slots: spec.slots,
+            mixed_slots: spec.mixed_slots,
+            launch_template_version: "1".into(),
+            refusal: spec.refusal,
             attributes: spec.attributes,
             load_balanced: spec.load_balanced,
             retains_abandoned: spec.retains_abandoned,
@@ -84,9 +99,16 @@ impl World {
         let Some(group) = self.groups.get(name).cloned() else { return };
         let (desired, counted) = (group.desired as usize, self.fleets[name].counted.len());
         if !group.suspended.contains("Launch") {
-            for _ in counted..desired {
+            for present in counted..desired {
+                let at = self.now;
+                if let Some(refusal) = group.refusal.as_ref().filter(|it| present >= it.beyond as usize) {
+                    self.fleet_mut(name).launches.push(Launch { at, outcome: Err(refusal.reason.clone()) });
+                    self.schedule_once(LAUNCH_RETRY, Event::RetryLaunch { group: name.into() });
+                    break;
+                }
                 let warm = self.fleets[name].warm.first().cloned();
                 let instance = warm.unwrap_or_else(|| self.new_instance(Some(&group)));
+                self.fleet_mut(name).launches.push(Launch { at, outcome: Ok(instance.clone()) });
                 self.set_lifecycle(&instance, Lifecycle::Pending);
                 self.schedule(self.params.instance_launch, Event::InService { instance });
             }

@@ -17,7 +17,7 @@ pub(crate) struct Host {
     pub tasks: BTreeSet<TaskId>,
     /// Tasks that aren't `STOPPED`, daemons aside.
     pub busy: u32,
-    /// The slots that those tasks take.
+    /// The slots that tasks take.
     pub used: u32,
     /// The load under which it is listed as having a free slot.
     open_at: Option<u32>,
@@ -52,14 +52,20 @@ impl World {
             lifecycle: Lifecycle::Pending,
             protected: false,
             waiting_hooks: BTreeSet::new(),
-            slots: group.map_or(10, |group| group.slots),
+            slots: group.map_or(10, |group| match &group.mixed_slots[..] {
+                [] => group.slots,
+                types => types[self.fleets[&group.name].known.len() % types.len()],
+            }),
             attributes: group.map(|group| group.attributes.clone()).unwrap_or_default(),
             unhealthy: false,
             cluster: None,
             status: Status::Inactive,
             agent_connected: false,
             unlabelled: group.is_some_and(|group| group.unlabelled),
+            launch_template_version: group.map(|it| it.launch_template_version.clone()).unwrap_or_default(),
             launched_at: self.now,
+            registered_at: None,
+            terminated_at: None,
         };
         self.instances.insert(id.clone(), instance);
         self.hosts.insert(id.clone(), Host::default());
@@ -108,6 +114,7 @@ impl World {
         let instance = self.instances.edit(id);
         instance.cluster = Some(cluster.into());
         instance.agent_connected = true;
+        instance.registered_at = Some(self.now);
         let contents = self.contents_mut(cluster);
         contents.known_instances.insert(id.into());
         contents.registered.insert(id.into());
@@ -283,6 +290,7 @@ impl World {
         if self.instances[id].lifecycle == Lifecycle::Terminated {
             return;
         }
+        self.instances.edit(id).terminated_at = Some(self.now);
         self.set_lifecycle(id, Lifecycle::Terminated);
         if self.instances[id].agent_connected {
             self.deregister(id);

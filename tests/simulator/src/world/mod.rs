@@ -75,6 +75,7 @@ pub(crate) enum Event {
     AttachmentsSettle { cluster: String },
     ProviderUpdated { provider: String },
     Balance { group: String },
+    RetryLaunch { group: String },
     ManagedScaling { group: String },
     ManagedScaleIn { group: String },
     ScheduledAction { group: String, sizes: (u32, u32, u32) },
@@ -162,7 +163,7 @@ impl World {
         match event {
             Event::AttachmentsSettle { cluster } => self.settle_attachments(&cluster),
             Event::ProviderUpdated { provider } => self.finish_provider_update(&provider),
-            Event::Balance { group } => self.balance(&group),
+            Event::Balance { group } | Event::RetryLaunch { group } => self.balance(&group),
             Event::ManagedScaling { group } | Event::ManagedScaleIn { group } => self.scale(&group),
             Event::ScheduledAction { group, sizes } => self.run_scheduled_action(&group, sizes),
             Event::Refresh { group, started, progressed } => self.refresh(group, started, progressed),

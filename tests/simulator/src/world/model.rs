@@ -159,6 +159,13 @@ pub struct WarmPool {
     pub deleting: bool,
 }
 
+/// Why a group can't have more than some instances, such as a quota.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LaunchRefusal {
+    pub beyond: u32,
+    pub reason: String,
+}
+
 #[derive(Clone, Debug, Serialize)]
 pub struct Group {
     pub name: String,
@@ -170,6 +177,10 @@ pub struct Group {
     pub provider: Option<String>,
     /// The room on an instance. A task takes one slot unless its definition says more, and a daemon none.
     pub slots: u32,
+    /// The room on each of several instance types, which launches go through in turn. It overrides `slots`.
+    pub mixed_slots: Vec<u32>,
+    pub launch_template_version: String,
+    pub refusal: Option<LaunchRefusal>,
     /// The ECS attributes of new instances.
     pub attributes: Tags,
     /// It has a target group, and ELB health checks.
@@ -267,7 +278,10 @@ pub struct Instance {
     pub status: Status,
     pub agent_connected: bool,
     pub unlabelled: bool,
+    pub launch_template_version: String,
     pub launched_at: Duration,
+    pub registered_at: Option<Duration>,
+    pub terminated_at: Option<Duration>,
 }
 
 impl Instance {
@@ -278,6 +292,11 @@ impl Instance {
     /// An ECS Anywhere host, whose id is one of Systems Manager.
     pub fn is_external(&self) -> bool {
         self.id.starts_with("mi-")
+    }
+
+    /// Instances with the same room have the same type.
+    pub fn instance_type(&self) -> String {
+        format!("m5.{}xlarge", self.slots)
     }
 
     /// The last part of the container instance's ARN.

@@ -21,7 +21,10 @@ impl World {
         let strategy = if follows_default { cluster.default_strategy.clone() } else { spec.strategy };
         self.check_service_strategy(cluster, &strategy, spec.daemon)?;
         let launch_type = strategy.is_empty().then(|| spec.launch_type.unwrap_or(LaunchType::Ec2));
-        let task = TaskDefinition { slots: if spec.daemon { 0 } else { spec.task.slots }, ..spec.task };
+        let task = TaskDefinition {
+            slots: if spec.daemon { spec.daemon_slots } else { spec.task.slots },
+            ..spec.task
+        };
         let needs = Needs::of(&key, &task, &spec.constraints)?;
         let service = Service {
             definition: self.register_task_definition(&spec.name, &task),

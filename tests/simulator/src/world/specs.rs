@@ -16,6 +16,8 @@ pub struct GroupSpec {
     pub desired: u32,
     pub max: u32,
     pub slots: u32,
+    pub mixed_slots: Vec<u32>,
+    pub refusal: Option<LaunchRefusal>,
     pub attributes: Tags,
     pub load_balanced: bool,
     pub retains_abandoned: bool,
@@ -38,6 +40,8 @@ impl Default for GroupSpec {
             desired: 0,
             max: 10,
             slots: 10,
+            mixed_slots: Vec::new(),
+            refusal: None,
             attributes: Tags::new(),
             load_balanced: false,
             retains_abandoned: false,
@@ -65,6 +69,16 @@ impl GroupSpec {
 
     pub fn slots(self, slots: u32) -> Self {
         Self { slots, ..self }
+    }
+
+    /// Several instance types, each with its room, which launches go through in turn.
+    pub fn mixed(self, slots: &[u32]) -> Self {
+        Self { mixed_slots: slots.into(), ..self }
+    }
+
+    /// Every launch fails for this reason while the group has `beyond` instances.
+    pub fn refusing_launches(self, beyond: u32, reason: &str) -> Self {
+        Self { refusal: Some(LaunchRefusal { beyond, reason: reason.into() }), ..self }
     }
 
     /// Instances are protected from scale-in.
@@ -170,6 +184,8 @@ pub struct ServiceSpec {
     pub strategy: Vec<StrategyItem>,
     pub launch_type: Option<LaunchType>,
     pub daemon: bool,
+    /// What a daemon takes of each host.
+    pub daemon_slots: u32,
     pub controller: Controller,
     pub circuit_breaker: CircuitBreaker,
     pub minimum_percent: u32,
@@ -191,6 +207,7 @@ impl Default for ServiceSpec {
             strategy: Vec::new(),
             launch_type: None,
             daemon: false,
+            daemon_slots: 0,
             controller: Controller::Ecs,
             circuit_breaker: CircuitBreaker::Off,
             minimum_percent: 100,

@@ -22,6 +22,7 @@ impl World {
             last_status: TaskStatus::Pending,
             wanted: true,
             killed: false,
+            started_at: None,
             stopped_at: None,
             stop_time: self.params.task_stop,
             definition: String::new(),
@@ -79,13 +80,14 @@ impl World {
     fn count_as_live(&mut self, task: &Task, change: i32) {
         let provider = task.provider.clone().unwrap_or_default();
         *self.contents_mut(&task.cluster).live_tasks.entry(provider).or_default() += i64::from(change);
-        let Some(id) = task.instance.as_ref().filter(|_| !task.daemon) else { return };
+        let Some(id) = task.instance.as_ref().filter(|_| !task.daemon || task.slots > 0) else { return };
         let host = self.host_mut(id);
-        host.busy = host.busy.saturating_add_signed(change);
+        host.busy = host.busy.saturating_add_signed(if task.daemon { 0 } else { change });
         host.used = host.used.saturating_add_signed(change * task.slots as i32);
         let busy = host.busy;
         self.list_free_slots(id);
         match (change, busy) {
+            _ if task.daemon => return,
             (1, 1) => self.protect_if_managed(id),
             (-1, 0) => {
                 self.tend_daemons(id);
@@ -122,7 +124,10 @@ impl World {
                 self.finish_task_stop(id);
                 self.count_failed_task(&service);
             }
-            None => self.change_task(id, |task| task.last_status = TaskStatus::Running),
+            None => {
+                let now = Some(self.now);
+                self.change_task(id, |task| (task.last_status, task.started_at) = (TaskStatus::Running, now))
+            }
         }
     }
 

@@ -126,6 +126,8 @@ pub struct Task {
     pub wanted: bool,
     /// It was stopped by `StopTask`, or lost its host.
     pub killed: bool,
+    /// When it went from `Pending` to `Running`.
+    pub started_at: Option<Duration>,
     pub stopped_at: Option<Duration>,
     pub stop_time: Duration,
     /// `<family>:<revision>`.

@@ -1,0 +1,10 @@
+//! One deploy replaces a whole fleet, or fails and leaves the old one as it was.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod foresight;
+mod moves;
+mod setbacks;
+mod site;
+mod sizes;
