@@ -84,10 +84,10 @@ export class CapacityProviderSettings extends Construct {
         ...renderSettings(props),
         Adopt: props.adopt,
       },
-      policies: (stackFunction) => [stackFunction.tuningPolicy()],
+      policies: (policies) => [policies.tuning()],
     });
     this.notes = resource.notes;
-    this.handler = resource.handler;
+    this.handler = resource.stackFunction?.handler;
     this.node.addValidation({ validate: () => settingsFaults(stack, props) });
   }
 }

@@ -69,6 +69,22 @@ export interface ClusterCapacityProvidersProps extends CommonOptions {
   readonly moveServices?: boolean;
 
   /**
+   * When an update replaces a provider, bring up the new hosts before it succeeds. If they don't
+   * join the cluster, the stack rolls back with the old hosts untouched.
+   *
+   * @default true
+   */
+  readonly preScale?: boolean;
+
+  /**
+   * Create services after the providers that they use are attached, and delete them before the
+   * drain. Keep daemons, and the task definitions of standalone tasks, until after it.
+   *
+   * @default true
+   */
+  readonly orderServices?: boolean;
+
+  /**
    * The stage of the hand-over from a deployed native association.
    *
    * @default - no hand-over: a native association for the cluster stops synthesis

@@ -1,36 +1,32 @@
 import {
-  Annotations,
   Aspects,
   Lazy,
   Stack,
+  aws_autoscaling as autoscaling,
+  aws_ec2 as ec2,
   aws_ecs as ecs,
   aws_lambda as lambda,
 } from 'aws-cdk-lib';
-import { Construct } from 'constructs';
+import { Construct, IConstruct } from 'constructs';
+import { AddAsgCapacityProviderOptions, AddCapacityOptions } from './capacity-options';
 import { ClusterCapacityProvidersProps } from './cluster-capacity-providers-props';
 import { HandOver, OnDelete } from './options';
-import {
-  CustomResource,
-  DEFAULT_SERVICE_TIMEOUT_SECONDS,
-  MAX_TIMEOUT_SECONDS,
-  commonFaults,
-} from './private/custom-resource';
-import { declareEc2Capacity, joinHosts } from './private/hosts';
-import { FARGATE_PROVIDERS, foreignArnFaults, nameOf } from './private/names';
-import {
-  applyHandOver,
-  competitorFaults,
-  keepOutOfNativeAssociation,
-  retainFaults,
-} from './private/native-association';
-import { networkPathsOf } from './private/network';
-import { orderUsersAfter } from './private/ordering';
+import { Attachment } from './private/attachment';
+import { attachmentFaults } from './private/attachment-faults';
+import { clusterScopedProviders, isManagedInstancesProvider } from './private/compat';
+import { CustomResource } from './private/custom-resource';
+import { createGroup, declareEc2Capacity, joinHosts } from './private/hosts';
+import { checkApp } from './private/mistakes';
+import { FARGATE_PROVIDERS } from './private/names';
+import { applyHandOver, keepOutOfNativeAssociation } from './private/native-association';
+import { keepHostsConnected } from './private/network';
+import { orderServices } from './private/ordering';
 import { ProviderList } from './private/provider-list';
-import { isKnown, rangeFaults } from './private/range';
-import { referenceIfDeclared, referencedBy } from './private/references';
-import { Strategy, renderStrategy, strategyFaults } from './private/strategy';
-import { TargetCluster, clusterFaults } from './private/target-cluster';
-import { constructsInStageOf } from './private/tree';
+import { referenceIfDeclared } from './private/references';
+import { nameAfterGroup, replaceHostsOnChange, replacementFaults } from './private/replacement';
+import { renderStrategy } from './private/strategy';
+import { TargetCluster } from './private/target-cluster';
+import { warn } from './private/warn';
 
 const RESOURCE_TYPE = 'Custom::ClusterCapacityProviders';
 
@@ -59,15 +55,14 @@ export class ClusterCapacityProviders extends Construct {
 
   private readonly props: ClusterCapacityProvidersProps;
   private readonly target: TargetCluster;
-  private readonly addedProviders: string[] = [];
-  private readonly asgProviders: ecs.AsgCapacityProvider[] = [];
-  private ownStrategy: Strategy;
+  private readonly attachment: Attachment;
+  private readonly providersByGroup = new Map<IConstruct, ecs.AsgCapacityProvider>();
 
   constructor(scope: Construct, id: string, props: ClusterCapacityProvidersProps) {
     super(scope, id);
     this.props = props;
-    this.ownStrategy = props.defaultCapacityProviderStrategy ?? [];
     this.target = new TargetCluster(this, this.findCluster());
+    this.attachment = new Attachment(this, this.target, props);
     this.clusterName = this.target.name;
     this.clusterArn = this.target.arn;
 
@@ -77,59 +72,102 @@ export class ClusterCapacityProviders extends Construct {
     if (props.handOver !== HandOver.RETAIN) {
       const resource = this.createMainResource();
       this.notes = resource.notes;
-      this.handler = resource.handler;
+      this.handler = resource.stackFunction?.handler;
     }
     if (props.cluster && !this.target.owned) {
-      Annotations.of(this).addWarningV2(
-        'cdk-cluster-capacity-providers:importedCluster',
+      warn(
+        this,
+        'importedCluster',
         "If the imported cluster's owner has an AWS::ECS::ClusterCapacityProviderAssociations, " +
           'its next update will detach these providers, or fail because they are in use.',
       );
     }
-    this.node.addValidation({ validate: () => this.faults() });
+    this.node.addValidation({ validate: () => attachmentFaults(this.attachment) });
   }
 
   /** Attaches the provider, and sets its hosts up to join the cluster as stock CDK does. */
   public addAsgCapacityProvider(
     provider: ecs.AsgCapacityProvider,
-    options: ecs.AddAutoScalingGroupCapacityOptions = {},
+    options: AddAsgCapacityProviderOptions = {},
   ): void {
     const name = provider.capacityProviderName;
     const { owned } = this.target;
     const wasOnCluster = owned?.capacityProviderNames.includes(name);
     joinHosts(this.target, provider, options);
     if (owned && !wasOnCluster && !this.props.handOver) keepOutOfNativeAssociation(owned, name);
-    this.asgProviders.push(provider);
+    this.providersByGroup.set(provider.autoScalingGroup, provider);
     this.addCapacityProvider(name);
+    if (options.replaceHostsOnChange) {
+      replaceHostsOnChange(provider);
+      this.node.addValidation({ validate: () => replacementFaults(provider, this.attachment) });
+    }
   }
 
-  /** Creates the Managed Instances provider in the cluster, so that a strategy may name it. */
-  public addManagedInstancesCapacityProvider(provider: ecs.ManagedInstancesCapacityProvider): void {
-    if (this.target.owned) {
-      this.target.owned.addManagedInstancesCapacityProvider(provider);
-    } else {
+  /**
+   * Makes the group that `Cluster.addCapacity` would, and attaches a provider for it.
+   *
+   * Managed draining takes the place of CDK's drain hook.
+   */
+  public addCapacity(id: string, options: AddCapacityOptions): autoscaling.AutoScalingGroup {
+    const { group, machineImageType } = createGroup(this.target, id, options);
+    const isManaged = options.enableManagedScaling ?? false;
+    const provider = new ecs.AsgCapacityProvider(this, `${id}Provider`, {
+      autoScalingGroup: group,
+      machineImageType,
+      enableManagedScaling: isManaged,
+      enableManagedTerminationProtection: isManaged,
+      enableManagedDraining: true,
+    });
+    nameAfterGroup(provider);
+    this.addAsgCapacityProvider(provider, options);
+    return group;
+  }
+
+  /** The provider of a group that was added here, as by `addCapacity`, to name in a strategy. */
+  public capacityProviderOf(group: autoscaling.IAutoScalingGroup): ecs.AsgCapacityProvider {
+    const provider = this.providersByGroup.get(group);
+    if (!provider) {
+      throw new Error(`${this.node.path}: ${group.node.path} was not added to this construct.`);
+    }
+    return provider;
+  }
+
+  /**
+   * Creates the Managed Instances provider in the cluster, so that a strategy may name it.
+   *
+   * @param provider An `ecs.ManagedInstancesCapacityProvider`, a type that older CDK versions lack.
+   */
+  public addManagedInstancesCapacityProvider(provider: IConstruct): void {
+    if (!isManagedInstancesProvider(provider)) {
+      throw new Error(
+        `${this.node.path}: ${provider.node.path} is not an ecs.ManagedInstancesCapacityProvider.`,
+      );
+    }
+    const onCluster = clusterScopedProviders(this.target.owned);
+    if (!onCluster.includes(provider.capacityProviderName)) {
       provider.bind(this.target.cluster);
+      onCluster.push(provider.capacityProviderName);
     }
     this.addCapacityProvider(provider.capacityProviderName);
   }
 
   /** Attaches an existing provider. Its hosts are not set up. */
   public addCapacityProvider(nameOrArn: string): void {
-    this.addedProviders.push(nameOrArn);
+    this.attachment.addedProviders.push(nameOrArn);
     this.noteEc2Capacity([nameOrArn]);
   }
 
   /** Attaches `FARGATE` and `FARGATE_SPOT`. */
   public enableFargateCapacityProviders(): void {
-    this.addedProviders.push(...FARGATE_PROVIDERS);
+    this.attachment.addedProviders.push(...FARGATE_PROVIDERS);
   }
 
   /** Sets the cluster's default strategy, made of providers that this construct attaches. */
   public addDefaultCapacityProviderStrategy(strategy: ecs.CapacityProviderStrategy[]): void {
-    if (this.ownStrategy.length > 0) {
+    if (this.attachment.ownStrategy.length > 0) {
       throw new Error(`${this.node.path}: the default strategy is already set. Set it once.`);
     }
-    this.ownStrategy = strategy;
+    this.attachment.ownStrategy = strategy;
   }
 
   private findCluster(): ecs.ICluster {
@@ -143,37 +181,37 @@ export class ClusterCapacityProviders extends Construct {
     }
     // The main resource waits for the hosts, so it can't be the one to tell them their cluster.
     const lookup = this.createResource('Lookup', {});
+    lookup.stackFunction?.reach(ec2.InterfaceVpcEndpointAwsService.BATCH);
     return ecs.Cluster.fromClusterArn(this, 'Cluster', lookup.getAtt('ClusterArn').toString());
   }
 
   private createMainResource(): CustomResource {
-    const { props } = this;
+    const { props, attachment } = this;
     const resource = this.createResource('Resource', {
       CapacityProviders: Lazy.uncachedAny({
-        produce: () => this.providers().render(Stack.of(this)),
+        produce: () => attachment.providers().render(Stack.of(this)),
       }),
       DefaultCapacityProviderStrategy: Lazy.uncachedAny({
-        produce: () => renderStrategy(this.strategy()),
+        produce: () => renderStrategy(attachment.strategy()),
       }),
       Adopt: props.handOver === HandOver.ADOPT ? true : props.adopt,
       OnDelete: props.onDelete ?? (props.handOver === HandOver.DONE ? OnDelete.AUTO : undefined),
       DrainTimeout: props.drainTimeout?.toSeconds(),
       OnDrainTimeout: props.onDrainTimeout,
       MoveServices: props.moveServices,
+      PreScale: props.preScale,
     });
-    orderUsersAfter(resource, this.target, {
-      bringsOwnProviders: (stack) =>
-        this.othersOnCluster().some((other) => Stack.of(other) === stack),
-      referenced: () => [this.clusterName, ...this.providers().names].flatMap(referencedBy),
-    });
+    resource.stackFunction?.checkCluster(this.clusterName, resource);
+    if (props.orderServices ?? true) orderServices(resource, attachment);
     // An aspect, because providers, routes and endpoints may all be added later.
     Aspects.of(resource).add({
       visit: () => {
-        for (const provider of this.allAsgProviders()) {
-          resource.node.addDependency(...networkPathsOf(provider.autoScalingGroup));
+        for (const provider of attachment.asgProviders()) {
+          keepHostsConnected(provider.autoScalingGroup, resource);
         }
       },
     });
+    this.node.addValidation({ validate: () => checkApp(attachment, resource) });
     return resource;
   }
 
@@ -188,125 +226,15 @@ export class ClusterCapacityProviders extends Construct {
           : referenceIfDeclared(Stack.of(this), 'cluster', this.target.name),
         ...properties,
       },
-      policies: (stackFunction) => [
-        stackFunction.drainingPolicy(),
-        stackFunction.stackLookupPolicy(),
-        environment
-          ? stackFunction.batchPolicy(environment)
-          : stackFunction.clusterPolicy(this.target.cluster),
+      policies: (policies) => [
+        policies.draining(),
+        policies.stackLookup(),
+        environment ? policies.batch(environment) : policies.cluster(this.target.cluster),
       ],
     });
   }
 
   private noteEc2Capacity(providers: string[]): void {
-    const names = new ProviderList().add(providers).names;
-    if (names.some((name) => !FARGATE_PROVIDERS.includes(nameOf('capacity-provider', name)))) {
-      declareEc2Capacity(this.target.cluster);
-    }
+    if (new ProviderList().add(providers).hasHosts) declareEc2Capacity(this.target.cluster);
   }
-
-  /** The cluster whose own providers and strategy this construct takes over. */
-  private handedOverCluster(): ecs.Cluster | undefined {
-    return this.props.handOver ? this.target.owned : undefined;
-  }
-
-  private providers(): ProviderList {
-    // A strategy may name Managed Instances providers that were added to the cluster itself.
-    const clusterScoped = this.strategy()
-      .map((item) => item.capacityProvider)
-      .filter((name) => this.target.owned?.clusterScopedCapacityProviderNames.includes(name));
-    return new ProviderList()
-      .add(this.handedOverCluster()?.capacityProviderNames ?? [])
-      .add(this.props.capacityProviders ?? [])
-      .add(this.addedProviders)
-      .add(clusterScoped);
-  }
-
-  private strategy(): Strategy {
-    if (this.ownStrategy.length > 0) return this.ownStrategy;
-    return this.handedOverCluster()?.defaultCapacityProviderStrategy ?? [];
-  }
-
-  /** Also those that came by name, or from the cluster in a hand-over. */
-  private allAsgProviders(): ecs.AsgCapacityProvider[] {
-    const providers = this.providers();
-    return constructsInStageOf(this)
-      .filter((construct) => construct instanceof ecs.AsgCapacityProvider)
-      .filter(
-        (provider) =>
-          this.asgProviders.includes(provider) ||
-          (Stack.of(provider) === Stack.of(this) && providers.has(provider.capacityProviderName)),
-      );
-  }
-
-  private othersOnCluster(): ClusterCapacityProviders[] {
-    return constructsInStageOf(this)
-      .filter((construct) => construct instanceof ClusterCapacityProviders)
-      .filter((other) => other !== this && this.target.isNamedBy(other, other.clusterName));
-  }
-
-  private faults(): string[] {
-    const stack = Stack.of(this);
-    const environmentArn = this.props.computeEnvironment?.computeEnvironmentArn;
-    return [
-      ...commonFaults(stack, this.props),
-      ...(environmentArn === undefined
-        ? clusterFaults(stack, this.target.cluster)
-        : foreignArnFaults(stack, 'computeEnvironment', environmentArn)),
-      ...this.providers().faults(stack, this.strategy()),
-      ...strategyFaults(stack, 'defaultCapacityProviderStrategy', this.strategy()),
-      ...drainTimeoutFaults(this.props),
-      ...this.handOverFaults(),
-      ...this.rivalFaults(),
-    ];
-  }
-
-  private handOverFaults(): string[] {
-    const { handOver, adopt, onDelete = OnDelete.RETAIN } = this.props;
-    if (handOver === HandOver.RETAIN) {
-      return retainFaults(this.target, this.providers().names, this.ownStrategy);
-    }
-    const faults = competitorFaults(this.target, handOver);
-    if (handOver === HandOver.ADOPT && (adopt === false || onDelete !== OnDelete.RETAIN)) {
-      faults.push(
-        'HandOver.ADOPT must adopt the providers, and leave them running if the deploy rolls ' +
-          'back. Leave out adopt and onDelete until HandOver.DONE.',
-      );
-    }
-    const clusterStrategy = this.handedOverCluster()?.defaultCapacityProviderStrategy ?? [];
-    if (this.ownStrategy.length > 0 && clusterStrategy.length > 0) {
-      faults.push('The default strategy is set on both the cluster and this construct. Keep one.');
-    }
-    return faults;
-  }
-
-  /** Stacks that import one name may be meant for different accounts, so they are not compared. */
-  private rivalFaults(): string[] {
-    return this.othersOnCluster()
-      .filter(
-        (other) =>
-          Stack.of(other) === Stack.of(this) || other.target.cluster === this.target.cluster,
-      )
-      .flatMap((other) => {
-        if (this.props.handOver && other.props.handOver) {
-          return [`${other.node.path} also has handOver for this cluster. Keep one.`];
-        }
-        if (this.strategy().length > 0 && other.strategy().length > 0) {
-          return [`${other.node.path} also sets this cluster's default strategy. Keep one.`];
-        }
-        return [];
-      });
-  }
-}
-
-function drainTimeoutFaults(props: ClusterCapacityProvidersProps): string[] {
-  const drain = props.drainTimeout?.toSeconds();
-  const total = props.serviceTimeout?.toSeconds() ?? DEFAULT_SERVICE_TIMEOUT_SECONDS;
-  const faults = rangeFaults('drainTimeout in seconds', drain, 0, MAX_TIMEOUT_SECONDS);
-  if (faults.length === 0 && isKnown(drain) && isKnown(total) && drain > total) {
-    return [
-      `drainTimeout is ${drain} seconds, but CloudFormation waits ${total}. Raise serviceTimeout.`,
-    ];
-  }
-  return faults;
 }

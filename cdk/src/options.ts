@@ -1,4 +1,5 @@
 import { Duration } from 'aws-cdk-lib';
+import { FunctionOptions } from './function-options';
 
 /** Options that all three constructs take. */
 export interface CommonOptions {
@@ -9,6 +10,13 @@ export interface CommonOptions {
    * @default false
    */
   readonly adopt?: boolean;
+
+  /**
+   * Settings of the stack's one function. Give them to the first of these constructs in the stack.
+   *
+   * @default - the function's defaults, or what the first construct was given
+   */
+  readonly functionOptions?: FunctionOptions;
 
   /**
    * The ARN of a shared copy of the function, whose role must already reach the cluster.

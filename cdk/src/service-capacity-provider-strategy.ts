@@ -6,6 +6,7 @@ import { foreignArnFaults, knownToDiffer, nameOf } from './private/names';
 import { referenceIfDeclared } from './private/references';
 import { renderStrategy, strategyFaults } from './private/strategy';
 import { clusterFaults } from './private/target-cluster';
+import { steeringIn } from './private/users';
 
 /** Properties of `ServiceCapacityProviderStrategy`. */
 export interface ServiceCapacityProviderStrategyProps extends CommonOptions {
@@ -51,24 +52,27 @@ export class ServiceCapacityProviderStrategy extends Construct {
     this.cluster = cluster;
 
     const stack = Stack.of(this);
+    const clusterName = nameOf('cluster', cluster.clusterName);
     const strategy = props.capacityProviderStrategy ?? [];
     const resource = new CustomResource(this, 'Resource', {
       type: 'Custom::ServiceCapacityProviderStrategy',
       options: props,
       properties: {
-        Cluster: referenceIfDeclared(stack, 'cluster', nameOf('cluster', cluster.clusterName)),
+        Cluster: referenceIfDeclared(stack, 'cluster', clusterName),
         Service: props.service.serviceName.trim(),
         CapacityProviderStrategy: renderStrategy(strategy),
         Adopt: props.adopt,
       },
-      policies: (stackFunction) => [
-        stackFunction.stackLookupPolicy(),
-        stackFunction.steeringPolicy(),
-        stackFunction.clusterPolicy(cluster),
+      policies: (policies) => [
+        policies.stackLookup(),
+        policies.steering(),
+        policies.cluster(cluster),
       ],
     });
     this.notes = resource.notes;
-    this.handler = resource.handler;
+    this.handler = resource.stackFunction?.handler;
+    resource.stackFunction?.checkCluster(clusterName, resource);
+    steeringIn(this).set(resource, { service: props.service, clusterName, strategy });
 
     this.node.addValidation({
       validate: () => [

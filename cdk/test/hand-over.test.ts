@@ -2,6 +2,7 @@ import {
   NATIVE,
   OURS,
   ENV,
+  applyRemovalPolicy,
   asgProvider,
   assertRefused,
   importedCluster,
@@ -13,7 +14,7 @@ import {
 } from './support';
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
-import { AppProps, RemovalPolicies, Stack, aws_ecs as ecs } from 'aws-cdk-lib';
+import { AppProps, RemovalPolicy, Stack, aws_ecs as ecs } from 'aws-cdk-lib';
 import {
   ClusterCapacityProviders,
   ClusterCapacityProvidersProps,
@@ -67,6 +68,9 @@ describe('a native association stops synthesis, with the steps,', () => {
     },
     'for a default strategy set on the cluster': (cluster, ours, provider) => {
       ours.addAsgCapacityProvider(provider);
+      // Older clusters refuse a strategy with a provider that they weren't given.
+      if (!('clusterScopedCapacityProviderNames' in (cluster as object)))
+        cluster.addAsgCapacityProvider(provider);
       cluster.addDefaultCapacityProviderStrategy([
         { capacityProvider: provider.capacityProviderName },
       ]);
@@ -163,7 +167,7 @@ describe('the hand-over', () => {
 
   it("retains in spite of the app's removal policy", () => {
     const stack = stockApp({ handOver: HandOver.RETAIN });
-    RemovalPolicies.of(stack).destroy();
+    applyRemovalPolicy(stack, RemovalPolicy.DESTROY);
     assert.equal(only(stack, NATIVE).DeletionPolicy, 'Retain');
   });
 

@@ -1,10 +1,12 @@
 import {
+  NO_IMAGE,
   OURS,
   asgProvider,
   assertWarns,
   ec2Service,
   hostGroup,
   importedCluster,
+  launchTemplate,
   newStack,
   only,
   ownedCluster,
@@ -21,6 +23,7 @@ import {
   aws_ecs as ecs,
 } from 'aws-cdk-lib';
 import { Annotations, Match } from 'aws-cdk-lib/assertions';
+import { Construct } from 'constructs';
 import { ClusterCapacityProviders } from 'cdk-cluster-capacity-providers';
 
 interface System {
@@ -92,6 +95,38 @@ describe('host set-up', () => {
     }
     assert.equal(provider.autoScalingGroup.userData.render().match(/ECS_CLUSTER/g)?.length, 1);
   });
+
+  for (const [kind, makeCluster] of Object.entries({
+    owned: ownedCluster,
+    imported: importedCluster,
+  })) {
+    it(`writes a Bottlerocket template that two groups share once, on an ${kind} cluster`, () => {
+      const stack = newStack();
+      const cluster = makeCluster(stack);
+      const providers = new ClusterCapacityProviders(stack, 'Providers', { cluster });
+      const { machineImage, machineImageType } = SYSTEMS.Bottlerocket;
+      const shared = {
+        ...NO_IMAGE,
+        launchTemplate: launchTemplate(stack, { machineImage, userData: ec2.UserData.custom('') }),
+      };
+      const [, second] = ['One', 'Two'].map((id) => {
+        const provider = asgProvider(
+          new Construct(stack, id),
+          cluster.vpc,
+          { machineImageType },
+          shared,
+        );
+        providers.addAsgCapacityProvider(provider);
+        return provider.autoScalingGroup;
+      });
+      second.addUserData('[settings.kernel]');
+      const template = JSON.stringify(only(stack, 'AWS::EC2::LaunchTemplate'));
+      assert.deepEqual(template.match(/\[settings\.\w+\]/g), [
+        '[settings.ecs]',
+        '[settings.kernel]',
+      ]);
+    });
+  }
 
   it('is skipped with a warning for an imported group, which is still attached', () => {
     const stack = newStack();

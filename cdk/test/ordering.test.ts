@@ -29,7 +29,6 @@ import {
   aws_events as events,
   aws_events_targets as eventTargets,
   aws_scheduler as scheduler,
-  aws_scheduler_targets as scheduleTargets,
 } from 'aws-cdk-lib';
 import {
   CapacityProviderSettings,
@@ -136,9 +135,14 @@ describe('launchers of standalone tasks', () => {
       schedule: events.Schedule.rate(Duration.hours(1)),
       targets: [new eventTargets.EcsTask({ cluster, taskDefinition })],
     });
-    new scheduler.Schedule(stack, 'Schedule', {
-      schedule: scheduler.ScheduleExpression.rate(Duration.hours(1)),
-      target: new scheduleTargets.EcsRunEc2Task(cluster, { taskDefinition }),
+    new scheduler.CfnSchedule(stack, 'Schedule', {
+      scheduleExpression: 'rate(1 hour)',
+      flexibleTimeWindow: { mode: 'OFF' },
+      target: {
+        arn: cluster.clusterArn,
+        roleArn: taskDefinition.taskRole.roleArn,
+        ecsParameters: { taskDefinitionArn: taskDefinition.taskDefinitionArn },
+      },
     });
     assertDependsOn(only(stack, 'AWS::Events::Rule'), [logicalId(providers)]);
     assertDependsOn(only(stack, 'AWS::Scheduler::Schedule'), [logicalId(providers)]);
@@ -190,6 +194,7 @@ describe('a fixed name', () => {
       targetCapacityPercent: 90,
     });
     const provider = asgProvider(stack, cluster.vpc, { capacityProviderName: 'spot' });
+    provider.autoScalingGroup.addUserData('echo ECS_CLUSTER=main >> /etc/ecs/ecs.config');
     const reference: unknown = stack.resolve(provider.capacityProviderName);
     assert.deepEqual(only(stack, OURS).Properties.CapacityProviders, [reference]);
     const settings = only(stack, 'Custom::CapacityProviderSettings');
@@ -222,8 +227,9 @@ describe('a fixed name', () => {
   it('stays a name if another stack declares it, or this one only on a condition', () => {
     const stack = newStack();
     attachSpot(stack, importedCluster(stack));
-    new ecs.CfnCapacityProvider(siblingOf(stack, 'Hosts'), 'Spot', { name: 'spot' });
-    const optional = new ecs.CfnCapacityProvider(stack, 'Spot', { name: 'spot' });
+    const spot = { name: 'spot', autoScalingGroupProvider: { autoScalingGroupArn: 'hosts' } };
+    new ecs.CfnCapacityProvider(siblingOf(stack, 'Hosts'), 'Spot', spot);
+    const optional = new ecs.CfnCapacityProvider(stack, 'Spot', spot);
     optional.cfnOptions.condition = new CfnCondition(stack, 'IsMissing', {
       expression: Fn.conditionEquals(Aws.STACK_NAME, 'first'),
     });

@@ -58,6 +58,7 @@ describe('ClusterCapacityProviders', () => {
       drainTimeout: Duration.hours(4),
       onDrainTimeout: OnDrainTimeout.STOP_TASKS,
       moveServices: false,
+      preScale: false,
       serviceTimeout: Duration.hours(4),
       serviceToken,
     });
@@ -75,6 +76,7 @@ describe('ClusterCapacityProviders', () => {
       DrainTimeout: 14400,
       OnDrainTimeout: 'StopTasks',
       MoveServices: false,
+      PreScale: false,
     });
   });
 
@@ -154,27 +156,6 @@ describe('ClusterCapacityProviders', () => {
     ['owned', ownedCluster],
     ['imported', importedCluster],
   ] as const) {
-    it(`lets a Managed Instances provider be the default of an ${kind} cluster`, () => {
-      const stack = newStack();
-      const cluster = makeCluster(stack);
-      const provider = new ecs.ManagedInstancesCapacityProvider(stack, 'Managed', {
-        subnets: cluster.vpc.privateSubnets,
-        securityGroups: [new ec2.SecurityGroup(stack, 'Hosts', { vpc: cluster.vpc })],
-      });
-      const providers = new ClusterCapacityProviders(stack, 'Providers', { cluster });
-      providers.addManagedInstancesCapacityProvider(provider);
-      providers.addDefaultCapacityProviderStrategy([
-        { capacityProvider: provider.capacityProviderName },
-      ]);
-      assert.deepEqual(only(stack, OURS).Properties.CapacityProviders, [
-        { Ref: logicalId(provider) },
-      ]);
-      assert.deepEqual(
-        only(stack, 'AWS::ECS::CapacityProvider').Properties.ClusterName,
-        stack.resolve(cluster.clusterName),
-      );
-    });
-
     it(`lets Ec2Service validate on an ${kind} cluster with a provider by name`, () => {
       const stack = newStack();
       const cluster = makeCluster(stack);

@@ -132,6 +132,15 @@ describe('ClusterCapacityProviders refuses', () => {
     );
   });
 
+  it('anything else as a Managed Instances provider', () => {
+    const stack = newStack();
+    const cluster = ownedCluster(stack);
+    const providers = new ClusterCapacityProviders(stack, 'Providers', { cluster });
+    assert.throws(() => {
+      providers.addManagedInstancesCapacityProvider(asgProvider(stack, cluster.vpc));
+    }, /is not an ecs.ManagedInstancesCapacityProvider/);
+  });
+
   it('no cluster', () => {
     assert.throws(() => new ClusterCapacityProviders(newStack(), 'Providers', {}), /exactly one/);
   });

@@ -3,12 +3,16 @@ import assert from 'node:assert/strict';
 import {
   App,
   AppProps,
+  Aspects,
   CfnElement,
+  CfnResource,
+  RemovalPolicy,
   Stack,
   Stage,
   aws_autoscaling as autoscaling,
   aws_ec2 as ec2,
   aws_ecs as ecs,
+  aws_iam as iam,
 } from 'aws-cdk-lib';
 import { Annotations, Match, Template } from 'aws-cdk-lib/assertions';
 import { Construct, IConstruct } from 'constructs';
@@ -23,6 +27,7 @@ export interface Resource {
   DependsOn?: string[];
   DeletionPolicy?: string;
   UpdateReplacePolicy?: string;
+  UpdatePolicy?: Record<string, unknown>;
 }
 
 export function newStack(appProps: AppProps = {}): Stack {
@@ -126,3 +131,71 @@ export function assertRefused(stack: Stack, message: RegExp): void {
 export function assertWarns(stack: Stack, pattern: string): void {
   Annotations.fromStack(stack).hasWarning('*', Match.stringLikeRegexp(pattern));
 }
+
+export function assertNoWarning(stack: Stack, pattern: string): void {
+  Annotations.fromStack(stack).hasNoWarning('*', Match.stringLikeRegexp(pattern));
+}
+
+/** Whether the resource with id `later` waits for `earlier`, directly or through others. */
+export function waitsFor(stack: Stack, later: string, earlier: string): boolean {
+  const all = resources(stack);
+  assert.ok(later in all && earlier in all, `${later} and ${earlier} are in the template`);
+  const seen = new Set([later]);
+  for (const id of seen) {
+    const text = JSON.stringify([all[id].Properties, all[id].DependsOn]);
+    for (const other of Object.keys(all)) if (text.includes(`"${other}"`)) seen.add(other);
+  }
+  return seen.has(earlier);
+}
+
+export function idsOf(stack: Stack, type: string): string[] {
+  return Object.keys(resources(stack, type));
+}
+
+/** What `RemovalPolicies.of(scope)` does in later versions of CDK. */
+export function applyRemovalPolicy(scope: IConstruct, policy: RemovalPolicy): void {
+  Aspects.of(scope).add({
+    visit(construct) {
+      if (construct instanceof CfnResource) construct.applyRemovalPolicy(policy);
+    },
+  });
+}
+
+export function fargateService(
+  scope: Construct,
+  cluster: ecs.ICluster,
+  props: Partial<ecs.FargateServiceProps> = {},
+): ecs.FargateService {
+  const taskDefinition = new ecs.FargateTaskDefinition(scope, 'FargateTask');
+  taskDefinition.addContainer('App', { image: ecs.ContainerImage.fromRegistry('app') });
+  return new ecs.FargateService(scope, 'FargateService', { cluster, taskDefinition, ...props });
+}
+
+export function on(capacityProvider: string): {
+  capacityProviderStrategies: ecs.CapacityProviderStrategy[];
+} {
+  return { capacityProviderStrategies: [{ capacityProvider, weight: 1 }] };
+}
+
+/** The feature flag that every new app has. Without it, groups get launch configurations. */
+export const WITH_LAUNCH_TEMPLATES = {
+  context: { '@aws-cdk/aws-autoscaling:generateLaunchTemplateInsteadOfLaunchConfig': true },
+};
+
+export function launchTemplate(
+  scope: Construct,
+  props: ec2.LaunchTemplateProps = {},
+): ec2.LaunchTemplate {
+  return new ec2.LaunchTemplate(scope, 'Template', {
+    instanceType: new ec2.InstanceType('t3.small'),
+    machineImage: ecs.EcsOptimizedImage.amazonLinux2023(),
+    userData: ec2.UserData.forLinux(),
+    role: new iam.Role(scope, 'HostRole', {
+      assumedBy: new iam.ServicePrincipal('ec2.amazonaws.com'),
+    }),
+    ...props,
+  });
+}
+
+/** Properties for `hostGroup` that make way for a launch template. */
+export const NO_IMAGE = { instanceType: undefined, machineImage: undefined };

@@ -1,8 +1,10 @@
-import { CfnResource, Stack, Token, aws_lambda as lambda } from 'aws-cdk-lib';
-import { Construct, IConstruct } from 'constructs';
+import { CfnResource, Stack, Token } from 'aws-cdk-lib';
+import { Construct, IDependable } from 'constructs';
 import { CommonOptions } from '../options';
 import { knownToDiffer } from './names';
+import { Policies } from './policies';
 import { rangeFaults } from './range';
+import { warnIfRetained } from './retention';
 import { StackFunction } from './stack-function';
 
 export const DEFAULT_SERVICE_TIMEOUT_SECONDS = 3600;
@@ -13,16 +15,20 @@ interface CustomResourceProps {
   readonly options: CommonOptions;
   readonly properties: Record<string, unknown>;
   /** The policies that the resource needs. Not called for a shared function. */
-  readonly policies: (stackFunction: StackFunction) => IConstruct[];
+  readonly policies: (policies: Policies) => IDependable[];
 }
 
 /** One of the function's resources. CDK's `CustomResource` refuses timeouts above an hour. */
 export class CustomResource extends CfnResource {
-  public readonly handler?: lambda.Function;
+  /** Absent with a shared function. */
+  public readonly stackFunction?: StackFunction;
 
   constructor(scope: Construct, id: string, props: CustomResourceProps) {
     const serviceToken = sharedToken(props.options);
-    const stackFunction = serviceToken === undefined ? StackFunction.of(scope) : undefined;
+    const stackFunction =
+      serviceToken === undefined
+        ? StackFunction.of(scope, props.options.functionOptions)
+        : undefined;
     super(scope, id, {
       type: props.type,
       properties: {
@@ -31,10 +37,16 @@ export class CustomResource extends CfnResource {
         ...props.properties,
       },
     });
+    this.stackFunction = stackFunction;
     if (stackFunction) {
-      this.handler = stackFunction.handler;
-      this.node.addDependency(stackFunction.basePolicy, ...props.policies(stackFunction));
+      this.node.addDependency(stackFunction.basePolicy, ...props.policies(stackFunction.policies));
     }
+    this.node.addValidation({
+      validate: () => {
+        warnIfRetained(this);
+        return [];
+      },
+    });
   }
 
   public get notes(): string {
@@ -47,6 +59,11 @@ export function commonFaults(stack: Stack, options: CommonOptions): string[] {
   return [
     ...rangeFaults('serviceTimeout in seconds', seconds, 1, MAX_TIMEOUT_SECONDS),
     ...tokenFaults(stack, sharedToken(options)),
+    ...(options.functionOptions && sharedToken(options)
+      ? [
+          "functionOptions has no effect with serviceToken. Set them on the shared function's stack.",
+        ]
+      : []),
   ];
 }
 

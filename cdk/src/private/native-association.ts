@@ -1,10 +1,11 @@
 import { Aspects, aws_ecs as ecs } from 'aws-cdk-lib';
 import { IConstruct } from 'constructs';
 import { HandOver } from '../options';
+import { clusterScopedProviders } from './compat';
 import { ProviderList } from './provider-list';
 import { Strategy } from './strategy';
 import { TargetCluster } from './target-cluster';
-import { constructsInStageOf, stageOf } from './tree';
+import { findInStage, stageOf } from './tree';
 
 type Association = ecs.CfnClusterCapacityProviderAssociations;
 
@@ -21,14 +22,14 @@ const HAND_OVER_STEPS = [
 /**
  * Keeps CDK from declaring a native association for a provider that we just added to its cluster.
  *
- * The name moves to the cluster's list for Managed Instances, which needs no association. So one
+ * The name moves to the cluster's list for Managed Instances, if it has one. So an association
  * appears exactly when the app asks the cluster itself for it, whether before or after our call.
  */
 export function keepOutOfNativeAssociation(cluster: ecs.Cluster, providerName: string): void {
   const index = cluster.capacityProviderNames.indexOf(providerName);
   if (index >= 0) {
     cluster.capacityProviderNames.splice(index, 1);
-    cluster.clusterScopedCapacityProviderNames.push(providerName);
+    clusterScopedProviders(cluster).push(providerName);
   }
 }
 
@@ -77,7 +78,7 @@ export function retainFaults(
 
   const native = new ProviderList()
     .add(target.owned.capacityProviderNames)
-    .add(target.owned.clusterScopedCapacityProviderNames);
+    .add(clusterScopedProviders(target.owned));
   if (strategy.length === 0 && providers.every((name) => native.has(name))) return [];
   return [
     'HandOver.RETAIN deploys only the native association, which lacks a provider or the default ' +
@@ -86,7 +87,9 @@ export function retainFaults(
 }
 
 function associationsOf(target: TargetCluster): Association[] {
-  return constructsInStageOf(target.scope).filter((found) => isAssociationOf(target, found));
+  return findInStage(target.scope, ecs.CfnClusterCapacityProviderAssociations).filter((found) =>
+    isAssociationOf(target, found),
+  );
 }
 
 function isAssociationOf(target: TargetCluster, construct: IConstruct): construct is Association {

@@ -1,118 +1,105 @@
-import { isDeepStrictEqual } from 'node:util';
-import {
-  Annotations,
-  Aspects,
-  CfnResource,
-  Stack,
-  aws_ecs as ecs,
-  aws_events as events,
-  aws_scheduler as scheduler,
-} from 'aws-cdk-lib';
+// Orders the custom resource against what runs on its hosts.
+import { Aspects, CfnResource, Stack, aws_ecs as ecs } from 'aws-cdk-lib';
 import { IConstruct } from 'constructs';
-import { ServiceCapacityProviderStrategy } from '../service-capacity-provider-strategy';
-import { TargetCluster } from './target-cluster';
-import { stageOf, topLevelStackOf } from './tree';
+import { Attachment } from './attachment';
+import { createAfter, outlast } from './precedence';
+import { referencedBy } from './references';
+import { deployTogether, findInStage, stageOf } from './tree';
+import { User, asUserOf } from './users';
+import { warn } from './warn';
 
-/** Asked during synthesis, when the app is complete. */
-interface Exemptions {
-  /** Stacks that share a cluster deploy independently. */
-  readonly bringsOwnProviders: (stack: Stack) => boolean;
-  /** What the resource refers to. A nested stack that holds any of it is deployed first. */
-  readonly referenced: () => IConstruct[];
+/**
+ * What uses the providers is created after they are attached, and deleted before they drain. What
+ * the last tasks of a drain still need is deleted after it.
+ */
+export function orderServices(resource: CfnResource, attachment: Attachment): void {
+  // An aspect, because services may be added later.
+  Aspects.of(stageOf(resource)).add({
+    visit(construct: IConstruct): void {
+      if (construct === resource && attachment.providers().hasHosts) {
+        outlast(taskDefinitionsOfJobs(resource), resource);
+      }
+      const user = asUserOf(attachment.target, construct);
+      if (!user) return;
+      if (user.demand.kind === 'daemon') {
+        if (attachment.providers().hasHosts) {
+          outlast([user.resource, ...taskDefinitionOf(user.resource)], resource);
+        }
+      } else if (suppliersOf(user, attachment).includes(attachment)) {
+        createAfter(user.resource, resource, () => {
+          warn(
+            user.resource,
+            'deployedFirst',
+            `This can't wait for ${resource.node.path}, which is deployed after it. If it needs ` +
+              'those providers, move it to that stack or a later one, and let nothing that they ' +
+              'need depend on it.',
+          );
+        });
+      }
+    },
+  });
+}
+
+/** The constructs on the cluster whose provider, default or hosts the user may run on. */
+function suppliersOf({ resource, demand }: User, attachment: Attachment): Attachment[] {
+  const all = [attachment, ...attachment.othersOnCluster()];
+  const withHosts = (): Attachment[] => all.filter((one) => one.providers().hasHosts);
+  switch (demand.kind) {
+    case 'providers':
+      return demand.names.flatMap((name) =>
+        nearest(
+          resource,
+          all.filter((one) => one.providers().has(name)),
+          all.filter((one) => one.providers().mayHave(name)),
+        ),
+      );
+    case 'default':
+      // On a cluster with no default, ECS falls back to launch type EC2.
+      return nearest(
+        resource,
+        all.filter((one) => one.strategy().length > 0),
+        withHosts(),
+      );
+    case 'hosts':
+      return nearest(resource, withHosts());
+    case 'unknown':
+      return nearest(resource, all);
+    default:
+      return [];
+  }
 }
 
 /**
- * Makes whatever runs tasks on the cluster depend on `resource`: created after the providers are
- * attached, and deleted before they drain.
+ * Takes the first choice that isn't empty. Stacks that share a cluster stay independent, so one
+ * that has a fitting construct of its own waits for no other.
  */
-export function orderUsersAfter(
-  resource: CfnResource,
-  target: TargetCluster,
-  { bringsOwnProviders, referenced }: Exemptions,
-): void {
-  const stack = Stack.of(resource);
-  const topLevelStack = topLevelStackOf(resource);
-  const usersInOtherStacks = new Set<IConstruct>();
-
-  Aspects.of(stageOf(resource)).add({
-    visit(user: IConstruct): void {
-      if (!usesCluster(user, target)) return;
-      const userStack = Stack.of(user);
-      if (userStack !== stack && bringsOwnProviders(userStack)) return;
-      if (topLevelStackOf(user) !== topLevelStack) {
-        usersInOtherStacks.add(user);
-      } else if (isInEarlierNestedStack(user, resource, referenced())) {
-        warnOfUnordered(user, resource);
-      } else {
-        user.node.addDependency(resource);
-      }
-    },
-  });
-
-  // References become dependencies between stacks only after aspects have run, so validation is the
-  // first moment at which one more can be added without risking a cycle.
-  resource.node.addValidation({
-    validate(): string[] {
-      for (const user of usersInOtherStacks) {
-        const userStack = topLevelStackOf(user);
-        if (dependsOn(topLevelStack, userStack)) {
-          warnOfUnordered(user, resource);
-        } else {
-          userStack.addStackDependency(topLevelStack, `${user.node.path} needs capacity providers`);
-        }
-      }
-      return [];
-    },
-  });
+function nearest(user: CfnResource, ...choices: Attachment[][]): Attachment[] {
+  const fitting = choices.find((choice) => choice.length > 0) ?? [];
+  const circles = [
+    fitting.filter(({ scope }) => Stack.of(scope) === user.stack),
+    fitting.filter(({ scope }) => deployTogether(scope, user)),
+  ];
+  return circles.find((circle) => circle.length > 0) ?? fitting;
 }
 
-function usesCluster(construct: IConstruct, target: TargetCluster): boolean {
-  if (construct instanceof ecs.CfnService || construct instanceof ecs.CfnTaskSet) {
-    return target.isNamedBy(construct, construct.cluster ?? 'default');
-  }
-  if (construct instanceof ServiceCapacityProviderStrategy) {
-    return target.isNamedBy(construct, construct.cluster.clusterName);
-  }
-  if (construct instanceof events.CfnRule) {
-    return launchesTasks(construct, construct.targets, target);
-  }
-  if (construct instanceof scheduler.CfnSchedule) {
-    return launchesTasks(construct, [construct.target], target);
-  }
-  return false;
+/** A task definition that no service uses is for standalone tasks, whatever launches them. */
+function taskDefinitionsOfJobs(resource: CfnResource): IConstruct[] {
+  const ofServices = new Set(findInStage(resource, ecs.CfnService).flatMap(taskDefinitionOf));
+  return findInStage(resource, ecs.CfnTaskDefinition)
+    .filter(({ requiresCompatibilities: kinds }) => !kinds || kinds.includes('EC2'))
+    .map(withRolesAndLogs)
+    .filter(([definition]) => !ofServices.has(definition))
+    .flat();
 }
 
-/** Targets are lazy values, and resolved references can be compared only within one stack. */
-function launchesTasks(launcher: IConstruct, targets: unknown, target: TargetCluster): boolean {
-  const stack = Stack.of(launcher);
-  if (stack !== Stack.of(target.scope)) return false;
-  const resolved: unknown = stack.resolve(targets);
-  return (
-    Array.isArray(resolved) &&
-    resolved.some((item: { arn?: unknown }) =>
-      isDeepStrictEqual(item.arn, stack.resolve(target.arn)),
-    )
-  );
+function taskDefinitionOf(service: CfnResource): IConstruct[] {
+  const arn = (service as Partial<ecs.CfnService>).taskDefinition ?? '';
+  return referencedBy(arn).flatMap(withRolesAndLogs);
 }
 
-function isInEarlierNestedStack(
-  user: IConstruct,
-  resource: IConstruct,
-  referenced: IConstruct[],
-): boolean {
-  return user.node.scopes
-    .filter((ancestor) => Stack.isStack(ancestor) && !resource.node.scopes.includes(ancestor))
-    .some((stack) => referenced.some((construct) => construct.node.scopes.includes(stack)));
-}
-
-function dependsOn(stack: Stack, other: Stack): boolean {
-  return stack.dependencies.some((next) => next === other || dependsOn(next, other));
-}
-
-function warnOfUnordered(user: IConstruct, resource: IConstruct): void {
-  Annotations.of(user).addWarningV2(
-    'cdk-cluster-capacity-providers:deployedFirst',
-    `This can't wait for ${resource.node.path}, whose stack is deployed after this one. If it ` +
-      'needs those providers, move it to that stack or a later one.',
-  );
+/** A definition refers to its roles but not to their policies, which could otherwise go first. */
+function withRolesAndLogs(definition: IConstruct): IConstruct[] {
+  const owner = definition.node.scope;
+  if (!(owner instanceof ecs.TaskDefinition)) return [definition];
+  return [owner, owner.taskRole, owner.executionRole ?? []].flat();
 }

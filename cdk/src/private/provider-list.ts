@@ -1,5 +1,5 @@
 import { Fn, Stack, Token } from 'aws-cdk-lib';
-import { nameFaults, nameOf, providerIdentity } from './names';
+import { FARGATE_PROVIDERS, nameFaults, nameOf, providerIdentity } from './names';
 import { referenceIfDeclared } from './references';
 import { MAX_PROVIDERS, Strategy } from './strategy';
 
@@ -28,6 +28,18 @@ export class ProviderList {
 
   public has(provider: string): boolean {
     return this.byIdentity.has(providerIdentity(provider) ?? provider.trim());
+  }
+
+  /** A parameter or an import, in the list or as `provider`, could turn out to be any provider. */
+  public mayHave(provider: string): boolean {
+    const isUnknown = (name: string): boolean => providerIdentity(name) === undefined;
+    return this.has(provider) || this.names.some((name) => isUnknown(name) || isUnknown(provider));
+  }
+
+  public get hasHosts(): boolean {
+    return this.names.some(
+      (name) => !FARGATE_PROVIDERS.includes(nameOf('capacity-provider', name)),
+    );
   }
 
   public render(stack: Stack): string[] | undefined {

@@ -91,6 +91,47 @@ export function providerStatements(stack: Stack): iam.PolicyStatement[] {
   ];
 }
 
+/** What Lambda does in the role's name for a function in a VPC. */
+export function networkStatements(): iam.PolicyStatement[] {
+  return [
+    new iam.PolicyStatement({
+      actions: [
+        'ec2:AssignPrivateIpAddresses',
+        'ec2:CreateNetworkInterface',
+        'ec2:DeleteNetworkInterface',
+        'ec2:DescribeNetworkInterfaces',
+        'ec2:DescribeSubnets',
+        'ec2:UnassignPrivateIpAddresses',
+      ],
+      resources: ['*'],
+    }),
+  ];
+}
+
+/** Only calls by a function's own code carry this key, so Lambda can still use the grant above. */
+export function denyNetworkToCode(): iam.PolicyStatement {
+  return new iam.PolicyStatement({
+    effect: iam.Effect.DENY,
+    actions: ['ec2:*'],
+    resources: ['*'],
+    conditions: { Null: { 'lambda:SourceFunctionArn': 'false' } },
+  });
+}
+
+/** What a scheduled check reads beyond its clusters. IAM has no resource type for these. */
+export function checkStatements(): iam.PolicyStatement[] {
+  return [
+    new iam.PolicyStatement({
+      actions: [
+        'autoscaling:DescribeAutoScalingGroups',
+        'cloudformation:ListStacks',
+        'ecs:ListClusters',
+      ],
+      resources: ['*'],
+    }),
+  ];
+}
+
 export function tuningStatements(stack: Stack): iam.PolicyStatement[] {
   return [
     new iam.PolicyStatement({
@@ -124,6 +165,7 @@ export function drainingStatements(stack: Stack): iam.PolicyStatement[] {
     new iam.PolicyStatement({
       actions: [
         'autoscaling:DescribeAutoScalingGroups',
+        'autoscaling:DescribeScalingActivities',
         'autoscaling:DescribeWarmPool',
         'ecs:ListClusters',
       ],

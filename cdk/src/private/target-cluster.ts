@@ -1,7 +1,7 @@
 import { Stack, aws_ecs as ecs } from 'aws-cdk-lib';
-import { IConstruct } from 'constructs';
+import { Construct, IConstruct } from 'constructs';
 import { foreignArnFaults, mayShareEnvironment, nameFaults, nameOf } from './names';
-import { constructsInStageOf } from './tree';
+import { findInStage } from './tree';
 
 /** The cluster that a construct works on, which the rest of the app may spell in other ways. */
 export class TargetCluster {
@@ -12,7 +12,7 @@ export class TargetCluster {
   private spellings?: Set<string>;
 
   constructor(
-    public readonly scope: IConstruct,
+    public readonly scope: Construct,
     public readonly cluster: ecs.ICluster,
   ) {
     this.owned = ecs.Cluster.isCluster(cluster) ? cluster : undefined;
@@ -34,19 +34,18 @@ export class TargetCluster {
     );
   }
 
+  public mayBeReachedFrom(construct: IConstruct): boolean {
+    return mayShareEnvironment(Stack.of(construct), Stack.of(this.scope));
+  }
+
   private findSpellings(): Set<string> {
     const given = spellingsOf(this.cluster);
     // What this stack imports by name, another may declare.
-    const declared = constructsInStageOf(this.scope)
-      .filter((construct) => ecs.Cluster.isCluster(construct))
+    const declared = findInStage(this.scope, ecs.Cluster)
       .filter((cluster) => this.mayBeReachedFrom(cluster))
       .map(spellingsOf)
       .filter((spellings) => spellings.some((spelling) => given.includes(spelling)));
     return new Set([...given, ...declared.flat()]);
-  }
-
-  private mayBeReachedFrom(construct: IConstruct): boolean {
-    return mayShareEnvironment(Stack.of(construct), Stack.of(this.scope));
   }
 }
 

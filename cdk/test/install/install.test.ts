@@ -15,15 +15,16 @@ interface Manifest {
 }
 
 const ROOT = path.join(__dirname, '../../..');
+const TSC = path.join(ROOT, 'node_modules/typescript/bin/tsc');
 const DIST = path.resolve(process.env.DIST_DIR ?? path.join(ROOT, '../dist'));
 const ZIP = path.resolve(process.env.BOOTSTRAP_ZIP ?? path.join(ROOT, '../dist/bootstrap.zip'));
-const { name, version, devDependencies } = readJson(ROOT, 'package.json') as Manifest;
+const { name, version } = readJson(ROOT, 'package.json') as Manifest;
 
-// One package is tried with the oldest CDK that it accepts, and the other with a recent one.
-const OLDEST_PEERS = ['aws-cdk-lib', 'constructs'].map(
-  (peer) => `${peer}==${devDependencies[peer]}`,
-);
-const RECENT_PEERS = ['aws-cdk-lib@2.278.0', 'constructs@10.8.1'];
+/** The versions of aws-cdk-lib and constructs that a folder of the checkout pins. */
+function peersOf(folder: string, separator: string): string[] {
+  const { devDependencies } = readJson(ROOT, folder, 'package.json') as Manifest;
+  return ['aws-cdk-lib', 'constructs'].map((peer) => peer + separator + devDependencies[peer]);
+}
 
 function readJson(...parts: string[]): unknown {
   return JSON.parse(fs.readFileSync(path.join(...parts), 'utf8'));
@@ -71,6 +72,17 @@ describe('installed in an empty folder, with only Node and Python at hand,', () 
         'Custom::ServiceCapacityProviderStrategy',
       ],
     );
+    const groups = resources.filter(({ Type }) => Type === 'AWS::AutoScaling::AutoScalingGroup');
+    assert.deepEqual(
+      groups
+        .map((group) => [group.Properties.MaxSize, group.UpdatePolicy?.AutoScalingReplacingUpdate])
+        .sort(),
+      [
+        ['1', { WillReplace: true }],
+        ['3', { WillReplace: true }],
+      ],
+    );
+    assert.equal(resources.filter(({ Type }) => Type === 'AWS::CloudWatch::Alarm').length, 6);
     const code = resources.find((resource) => resource.Type === 'AWS::Lambda::Function')?.Properties
       .Code as { S3Key: string };
     const staged = fs.readFileSync(path.join(folder, `cdk.out/asset.${code.S3Key}`));
@@ -78,31 +90,45 @@ describe('installed in an empty folder, with only Node and Python at hand,', () 
     run('cfn-lint', ['--template', template], folder);
   }
 
-  it('the tarball synthesizes a template that cfn-lint passes', () => {
-    const folder = folderWith('app.mjs');
-    const tarball = path.join(DIST, `${name}-${version}.tgz`);
-    run(
-      'node',
-      [npm, 'install', '--prefix', folder, '--no-audit', tarball, ...RECENT_PEERS],
-      folder,
-      bin,
-    );
-    const { scripts } = readJson(folder, 'node_modules', name, 'package.json') as Manifest;
-    assert.deepEqual(
-      Object.keys(scripts).filter((script) => /^(pre|post)?install$/.test(script)),
-      [],
-    );
-    run('node', ['app.mjs'], folder, bin);
-    checkAssembly(folder);
-  });
+  for (const [age, pins] of Object.entries({ oldest: '.', newest: 'newest' })) {
+    it(`a TypeScript app on the ${age} CDK compiles, and synthesizes a template that cfn-lint passes`, () => {
+      const folder = folderWith('app.mts');
+      const tarball = path.join(DIST, `${name}-${version}.tgz`);
+      run(
+        'node',
+        [npm, 'install', '--prefix', folder, '--no-audit', tarball, ...peersOf(pins, '@')],
+        folder,
+        bin,
+      );
+      const { scripts } = readJson(folder, 'node_modules', name, 'package.json') as Manifest;
+      assert.deepEqual(
+        Object.keys(scripts).filter((script) => /^(pre|post)?install$/.test(script)),
+        [],
+      );
+      // Without skipLibCheck, so that a type that this CDK lacks fails in the package's declarations.
+      run(
+        'node',
+        [TSC, '--strict', '--module', 'node16', '--target', 'esnext', 'app.mts'],
+        folder,
+        bin,
+      );
+      run('node', ['app.mjs'], folder, bin);
+      checkAssembly(folder);
+    });
 
-  it('the wheel synthesizes a template that cfn-lint passes', () => {
-    const folder = folderWith('app.py');
-    const wheel = path.join(DIST, `${name.replaceAll('-', '_')}-${version}-py3-none-any.whl`);
-    run(python, ['-m', 'venv', 'venv'], folder, bin);
-    const venvPython = path.join(folder, 'venv/bin/python');
-    run(venvPython, ['-m', 'pip', 'install', '--no-compile', wheel, ...OLDEST_PEERS], folder, bin);
-    run(venvPython, ['app.py'], folder, bin);
-    checkAssembly(folder);
-  });
+    it(`a Python app on the ${age} CDK synthesizes a template that cfn-lint passes`, () => {
+      const folder = folderWith('app.py');
+      const wheel = path.join(DIST, `${name.replaceAll('-', '_')}-${version}-py3-none-any.whl`);
+      run(python, ['-m', 'venv', 'venv'], folder, bin);
+      const venvPython = path.join(folder, 'venv/bin/python');
+      run(
+        venvPython,
+        ['-m', 'pip', 'install', '--no-compile', wheel, ...peersOf(pins, '==')],
+        folder,
+        bin,
+      );
+      run(venvPython, ['app.py'], folder, bin);
+      checkAssembly(folder);
+    });
+  }
 });

@@ -1,7 +1,7 @@
 // Prints the template of a stack with all three constructs, to compare its policies with real calls.
 import '../offline';
 import { parseArgs } from 'node:util';
-import { App, Stack, aws_batch as batch, aws_ecs as ecs } from 'aws-cdk-lib';
+import { App, Stack, aws_batch as batch, aws_ecs as ecs, aws_events as events } from 'aws-cdk-lib';
 import {
   CapacityProviderSettings,
   ClusterCapacityProviders,
@@ -14,12 +14,13 @@ const { values: options, positionals } = parseArgs({
     account: { type: 'string', default: '123456789012' },
     region: { type: 'string', default: 'us-east-1' },
     'compute-environment': { type: 'string' },
+    check: { type: 'boolean' },
   },
 });
 if (positionals.length !== 3) {
   console.error(
     'Usage: print-template.js CLUSTER[,CLUSTER...] PROVIDER SERVICE\n' +
-      '         [--compute-environment NAME] [--account ID] [--region REGION]',
+      '         [--compute-environment NAME] [--check] [--account ID] [--region REGION]',
   );
   process.exit(2);
 }
@@ -33,6 +34,10 @@ const stack = new Stack(app, 'Stack', {
 const arn = (service: string, resource: string, resourceName: string): string =>
   stack.formatArn({ service, resource, resourceName });
 
+const functionOptions = options.check
+  ? { checkSchedule: events.Schedule.expression('rate(1 hour)') }
+  : undefined;
+
 clusterNames.split(',').forEach((name, index) => {
   const service = ecs.BaseService.fromServiceArnWithCluster(
     stack,
@@ -42,6 +47,7 @@ clusterNames.split(',').forEach((name, index) => {
   new ClusterCapacityProviders(stack, `Providers${index}`, {
     cluster: service.cluster,
     capacityProviders: [provider],
+    functionOptions,
   });
   new ServiceCapacityProviderStrategy(stack, `Strategy${index}`, { service });
 });

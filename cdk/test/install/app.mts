@@ -19,10 +19,18 @@ const provider = new ecs.AsgCapacityProvider(stack, 'Provider', {
 
 const providers = new capacity.ClusterCapacityProviders(stack, 'Providers', {
   cluster,
+  functionOptions: {
+    vpc: cluster.vpc,
+    createVpcEndpoints: true,
+    encryptionKey: new cdk.aws_kms.Key(stack, 'Key'),
+    alarmTopic: new cdk.aws_sns.Topic(stack, 'Alerts'),
+    checkSchedule: cdk.aws_events.Schedule.rate(cdk.Duration.hours(1)),
+  },
   drainTimeout: cdk.Duration.minutes(10),
   onDrainTimeout: capacity.OnDrainTimeout.STOP_TASKS,
 });
-providers.addAsgCapacityProvider(provider);
+providers.addAsgCapacityProvider(provider, { replaceHostsOnChange: true });
+providers.addCapacity('More', { instanceType: new ec2.InstanceType('t3.large'), maxCapacity: 3 });
 providers.addDefaultCapacityProviderStrategy([
   { capacityProvider: provider.capacityProviderName, weight: 1 },
 ]);

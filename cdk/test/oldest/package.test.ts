@@ -1,4 +1,4 @@
-import { OURS, Resource } from './support';
+import { OURS, Resource } from '../support';
 import assert from 'node:assert/strict';
 import { execFileSync, spawnSync } from 'node:child_process';
 import * as fs from 'node:fs';
@@ -6,7 +6,7 @@ import * as os from 'node:os';
 import * as path from 'node:path';
 import { after, describe, it } from 'node:test';
 
-const ROOT = path.join(__dirname, '../..');
+const ROOT = path.join(__dirname, '../../..');
 
 describe('the package', () => {
   const folder = fs.mkdtempSync(path.join(os.tmpdir(), 'cdk-package-'));
