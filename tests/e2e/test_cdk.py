@@ -19,22 +19,24 @@ def make_app(directory):
         archive.extractall(modules, filter="data")
     (modules / "package").rename(modules / PACKAGE)
     for peer in ("aws-cdk-lib", "constructs"):
-        (modules / peer).symlink_to(NODE_MODULES / peer)
+        (modules / peer).symlink_to(ROOT / "cdk/newest/node_modules" / peer)
     shutil.copy(STACKS / "cdk-app.js", directory)
 
 
-def test_cdk_destroy_drains_its_provider_and_leaves_the_owners(cloud_with_moto, tmp_path):
+def test_each_stack_of_an_app_is_destroyed_with_only_what_uses_it(cloud_with_moto, tmp_path):
     cloud = cloud_with_moto
     cluster_arn = cloud.ecs.create_cluster(clusterName="shared")["cluster"]["clusterArn"]
-    fleet.make_provider_in_moto(cloud, "shared", "owners")
+    # MiniStack makes a stack's services in its own ECS, which the function never sees.
+    cloud.client("ecs").create_cluster(clusterName="shared")
+    names = ["owners", "cpu", "gpu"]
+    for name in names:
+        fleet.make_provider_in_moto(cloud, "shared", name)
     cloud.ecs.put_cluster_capacity_providers(
         cluster="shared",
         capacityProviders=["owners"],
         defaultCapacityProviderStrategy=[{"capacityProvider": "owners", "weight": 1}],
     )
-    owners = fleet.group_state(cloud, "owners")
-    fleet.make_provider_in_moto(cloud, "shared", "blue")
-    blue = fleet.group_state(cloud, "blue")
+    groups = {name: fleet.group_state(cloud, name) for name in names}
     make_app(tmp_path)
 
     def cdk(*arguments):
@@ -46,18 +48,34 @@ def test_cdk_destroy_drains_its_provider_and_leaves_the_owners(cloud_with_moto, 
             CLUSTER_ARN=cluster_arn,
         )
 
-    cdk("bootstrap", f"aws://{ACCOUNT}/{REGION}")
-    cdk("deploy", "--require-approval", "never")
-    assert fleet.attached(cloud, "shared") == {"owners", "blue"}
-    assert len(fleet.registered(cloud, "shared")) == 4
+    def stacks():
+        found = cloud.cloudformation.describe_stacks()["Stacks"]
+        standing = {one["StackName"] for one in found if one["StackStatus"] != "DELETE_COMPLETE"}
+        return standing - {"CDKToolkit"}
 
-    cdk("destroy", "--force")
-    # No stack made blue's group, so its hosts are drained and left running.
-    assert fleet.group_state(cloud, "blue") == blue
+    def hosts(*draining):
+        return {
+            instance: "DRAINING" if name in draining else "ACTIVE"
+            for name, group in groups.items()
+            for instance in group["instances"]
+        }
+
+    cdk("bootstrap", f"aws://{ACCOUNT}/{REGION}")
+    cdk("deploy", "--all", "--require-approval", "never")
+    assert stacks() == {"Cpu", "Gpu", "Web"}
+    assert fleet.attached(cloud, "shared") == set(names)
+    assert fleet.registered(cloud, "shared") == hosts()
+
+    cdk("destroy", "--force", "Gpu")
+    assert stacks() == {"Cpu", "Web"}
+    assert fleet.attached(cloud, "shared") == {"owners", "cpu"}
+    assert fleet.registered(cloud, "shared") == hosts("gpu")
+
+    cdk("destroy", "--force", "Cpu")
+    assert stacks() == set()
     assert fleet.attached(cloud, "shared") == {"owners"}
     assert fleet.default_weights(cloud, "shared") == {"owners": 1}
-    assert fleet.group_state(cloud, "owners") == owners
-    assert fleet.registered(cloud, "shared") == (
-        dict.fromkeys(blue["instances"], "DRAINING") | dict.fromkeys(owners["instances"], "ACTIVE")
-    )
-    assert fleet.our_tags(cloud, "shared", ["owners", "blue"]) == []
+    # No stack made the groups, so their hosts are drained and left running.
+    assert fleet.registered(cloud, "shared") == hosts("cpu", "gpu")
+    assert {name: fleet.group_state(cloud, name) for name in names} == groups
+    assert fleet.our_tags(cloud, "shared", names) == []

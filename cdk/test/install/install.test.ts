@@ -120,10 +120,11 @@ describe('installed in an empty folder, with only Node and Python at hand,', () 
       const folder = folderWith('app.py');
       const wheel = path.join(DIST, `${name.replaceAll('-', '_')}-${version}-py3-none-any.whl`);
       run(python, ['-m', 'venv', 'venv'], folder, bin);
+      // Up to the pinned versions, because a release can reach PyPI later than npm.
       const venvPython = path.join(folder, 'venv/bin/python');
       run(
         venvPython,
-        ['-m', 'pip', 'install', '--no-compile', wheel, ...peersOf(pins, '==')],
+        ['-m', 'pip', 'install', '--no-compile', wheel, ...peersOf(pins, '<=')],
         folder,
         bin,
       );
