@@ -5,11 +5,13 @@
 //! - [`plan`] makes every decision, with no I/O and no clock.
 //! - [`model`] is plain data: what was asked, what was seen, what to do and what blocks.
 //! - [`stored`] has every format that outlives an invocation.
+//! - [`check`] compares every claim with what is there.
 //! - [`aws`] is the only code that knows the SDK.
 //!
 //! The resources and the command line are the public interface. This library is not.
 
 pub mod aws;
+pub mod check;
 #[cfg(feature = "cli")]
 pub mod cli;
 pub mod clock;

@@ -18,12 +18,13 @@ pub const CALLS_AT_ONCE: usize = 8;
 
 pub struct Caller {
     paces: Vec<Pace>,
-    timeout: Duration,
+    pub timeout: Duration,
 }
 
 impl Caller {
-    pub fn new(timeout: Duration) -> Self {
-        Self { paces: Bucket::VARIANTS.iter().copied().map(Pace::new).collect(), timeout }
+    /// It keeps to `percent` of each of AWS's rate limits.
+    pub fn new(timeout: Duration, percent: u32) -> Self {
+        Self { paces: Bucket::VARIANTS.iter().map(|bucket| Pace::new(*bucket, percent)).collect(), timeout }
     }
 
     /// Waits until the budget allows a call.

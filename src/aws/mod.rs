@@ -5,6 +5,7 @@ mod convert;
 mod convert_services;
 mod execute;
 mod hosts;
+mod inventory;
 mod observe;
 mod pace;
 mod paging;
@@ -33,6 +34,11 @@ use self::tasks::TaskCache;
 use crate::clock::Clock;
 use crate::model::fault::Fault;
 use crate::model::placement::TaskDefinition;
+
+/// In percent, how much of each rate limit we take. The rest of the account needs them too.
+const USUAL_SHARE: u32 = 50;
+/// The same for a command that reads once, while a person waits.
+const BRIEF_SHARE: u32 = 80;
 
 pub struct Aws {
     config: SdkConfig,
@@ -67,7 +73,7 @@ impl Aws {
             scaling: aws_sdk_autoscaling::Client::new(&config),
             cloudformation: aws_sdk_cloudformation::Client::new(&config),
             config,
-            caller: Caller::new(call_timeout),
+            caller: Caller::new(call_timeout, USUAL_SHARE),
             clock,
             host_list: HostList::default(),
             tasks: TaskCache::default(),
@@ -76,6 +82,11 @@ impl Aws {
             task_definitions: BTreeMap::new(),
             may_have_written: false,
         }
+    }
+
+    /// For a command that reads once. Work that polls keeps to the usual share.
+    pub fn take_larger_share(&mut self) {
+        self.caller = Caller::new(self.caller.timeout, BRIEF_SHARE);
     }
 
     /// Invokes a function asynchronously, trying again until `until`.

@@ -10,7 +10,7 @@ use tokio::time::Instant;
 /// What a call costs, in tokens, while AWS throttles nothing. The limiter's rate can't change, so
 /// calls are slowed by making them cost more.
 const USUAL_COST: usize = 10;
-/// At this cost we take a tenth of AWS's limit.
+/// At this cost we take a fifth of our share.
 const HIGHEST_COST: usize = 50;
 /// Calls that run side by side are throttled together, and count as one warning.
 const ONE_WARNING: Duration = Duration::from_millis(500);
@@ -53,7 +53,7 @@ impl Bucket {
     }
 }
 
-/// Our share of one rate limit: half of it, and less after AWS has throttled a call.
+/// Our share of one rate limit. It shrinks after AWS has throttled a call.
 pub struct Pace {
     tokens: RateLimiter,
     /// The cost that the last throttling set, and when.
@@ -61,11 +61,7 @@ pub struct Pace {
 }
 
 impl Pace {
-    pub fn new(bucket: Bucket) -> Self {
-        Self::with_share(bucket, 50)
-    }
-
-    pub fn with_share(bucket: Bucket, percent: u32) -> Self {
+    pub fn new(bucket: Bucket, percent: u32) -> Self {
         let (burst, refill) = bucket.limits();
         let at_once = burst * percent as usize / 100 * USUAL_COST;
         let tokens = RateLimiter::builder()

@@ -13,7 +13,7 @@ use super::convert::text;
 use super::paging::pages;
 use crate::model::fault::{Fault, FaultKind};
 use crate::model::snapshot::{StackNeed, StackReads};
-use crate::model::stacks::{ChangeSet, RemovedResource, Stack, StackResource, Status};
+use crate::model::stacks::{ChangeSet, RemovedResource, Stack, StackResource, StackSummary, Status};
 use crate::model::template::Template;
 
 /// What `DescribeStacks` shows in place of a `NoEcho` value.
@@ -131,6 +131,24 @@ impl Aws {
             }
         }
         Ok(())
+    }
+
+    /// Every stack that hasn't been deleted. One call shows many, and none of their parameters.
+    pub async fn live_stacks(&self) -> Result<Vec<StackSummary>, Fault> {
+        let live = sdk::StackStatus::values().iter().filter(|word| **word != "DELETE_COMPLETE");
+        let live = live.map(|word| sdk::StackStatus::from(*word)).collect();
+        let request = &self.cloudformation.list_stacks().set_stack_status_filter(Some(live));
+        let summary = |it: &sdk::StackSummary| StackSummary {
+            id: text(it.stack_id()),
+            status: status(it.stack_status().map(sdk::StackStatus::as_str)),
+            root: text(it.root_id().or(it.stack_id())),
+        };
+        pages(|token| async move {
+            let send = || request.clone().set_next_token(token.clone()).send();
+            let reply = self.caller.read("ListStacks", Bucket::Stacks, send).await?;
+            Ok((reply.stack_summaries().iter().map(summary).collect(), reply.next_token))
+        })
+        .await
     }
 
     /// At most 100, in no stated order.

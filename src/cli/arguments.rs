@@ -25,6 +25,16 @@ Examples:
   ecs-capacity status web --watch
   ecs-capacity status web --json | jq -r '.obstacles[].next_step'";
 
+const CHECK_EXAMPLES: &str = "\
+Examples:
+  ecs-capacity check
+  ecs-capacity check web jobs --json | jq -r '.findings[].mend'
+
+Exit codes:
+  0  no drift
+  1  drift
+  2  could not tell";
+
 const PREVIEW_DELETE_EXAMPLES: &str = "\
 Example:
   ecs-capacity preview-delete web --stack team &&
@@ -77,6 +87,13 @@ pub enum Command {
         /// Follow a drain until it ends, and then show the status
         #[arg(long)]
         watch: bool,
+    },
+    /// Compare every claim with what is there, and find what was left half done
+    #[command(after_help = CHECK_EXAMPLES)]
+    Check {
+        /// Names or ARNs. With none, every cluster of the account and Region is checked
+        #[arg(value_name = "CLUSTER")]
+        clusters: Vec<String>,
     },
     /// Show what deleting a stack would drain, terminate, detach or refuse
     #[command(after_help = PREVIEW_DELETE_EXAMPLES)]

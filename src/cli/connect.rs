@@ -1,6 +1,6 @@
 //! Finding the Region and the credentials, as the AWS CLI does.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use aws_config::profile::ProfileFileCredentialsProvider;
 use aws_config::provider_config::ProviderConfig;
@@ -12,6 +12,7 @@ use aws_smithy_runtime_api::client::http::{
 use aws_smithy_runtime_api::client::orchestrator::HttpRequest;
 use aws_smithy_runtime_api::client::result::ConnectorError;
 
+use crate::clock::Clock;
 use super::arguments::AwsOptions;
 use super::error::{Error, with_causes};
 use super::observer::Observer;
@@ -50,7 +51,8 @@ pub async fn connect(options: &AwsOptions, is_long_running: bool) -> Result<Obse
         config =
             config.into_builder().credentials_provider(SharedCredentialsProvider::new(credentials)).build();
     }
-    Observer::new(config, http)
+    let observer = Observer::new(config, http, Clock::reading(SystemTime::now()))?;
+    Ok(if is_long_running { observer } else { observer.brief() })
 }
 
 async fn credentials(config: &SdkConfig, profile: Option<String>) -> Result<Credentials, Error> {

@@ -16,7 +16,7 @@ pub enum Error {
     Transport(String),
     #[error("no answer from {place}: check the Region, the endpoint and the network ({fault})")]
     Unreachable { place: String, fault: Fault },
-    #[error("AWS denied a call: check the credentials and their permissions ({0})")]
+    #[error("AWS denied a call: check the credentials, and that they allow {} ({})", action(.0), .0)]
     Denied(Fault),
     #[error(transparent)]
     Call(Fault),
@@ -45,4 +45,16 @@ pub fn with_causes(error: &dyn std::error::Error) -> String {
     let causes = std::iter::successors(Some(error), |cause| cause.source());
     let text = causes.map(ToString::to_string).collect::<Vec<_>>().join(": ");
     text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// The IAM action that a call needs. AWS's own message doesn't always name it.
+fn action(Fault { operation, .. }: &Fault) -> String {
+    let has = |words: &[&str]| words.iter().any(|word| operation.contains(word));
+    let service = match () {
+        _ if has(&["Stack", "ChangeSet", "Template"]) => "cloudformation",
+        _ if has(&["ComputeEnvironments"]) => "batch",
+        _ if has(&["AutoScaling", "WarmPool", "Processes", "Tags", "InstanceProtection", "Lifecycle"]) => "autoscaling",
+        _ => "ecs",
+    };
+    format!("{service}:{operation}")
 }

@@ -2,6 +2,7 @@
 //! makes no decision of its own. It never writes.
 
 mod arguments;
+pub mod check;
 mod connect;
 mod error;
 mod event;
@@ -24,6 +25,7 @@ pub use self::observer::Observer;
 use self::preview::Verdict;
 
 const WOULD_BE_REFUSED: u8 = 1;
+const DRIFT: u8 = 1;
 /// Also what `clap` exits with on a usage error.
 const ERROR: u8 = 2;
 const COULD_NOT_TELL: u8 = 3;
@@ -53,6 +55,11 @@ async fn execute(Arguments { command, aws, json }: Arguments) -> Result<ExitCode
                 output::show(&status, json)?;
             }
             return Ok(ExitCode::SUCCESS);
+        }
+        Command::Check { clusters } => {
+            let report = check::run(&mut connect(&aws, false).await?, &clusters).await?;
+            output::show(&report, json)?;
+            return Ok(if report.findings.is_empty() { ExitCode::SUCCESS } else { ExitCode::from(DRIFT) });
         }
         Command::PreviewDelete { cluster, stack } => {
             preview::of_stack_delete(&mut connect(&aws, false).await?, &cluster, stack.trim()).await?

@@ -1,6 +1,4 @@
-//! The command's only way to AWS. It offers no write.
-
-use std::time::SystemTime;
+//! The command's way to AWS, and the errors that a person gets when it fails.
 
 use aws_config::SdkConfig;
 use aws_smithy_runtime_api::client::http::SharedHttpConnector;
@@ -17,16 +15,23 @@ use crate::model::spec::ClusterRef;
 use crate::stored::id::name_in;
 
 pub struct Observer {
-    aws: Aws,
+    pub(super) aws: Aws,
+    pub(super) clock: Clock,
     endpoint_url: Option<String>,
     pub(super) region: String,
 }
 
 impl Observer {
-    pub fn new(config: SdkConfig, http: SharedHttpConnector) -> Result<Self, Error> {
+    pub fn new(config: SdkConfig, http: SharedHttpConnector, clock: Clock) -> Result<Self, Error> {
         let region = config.region().ok_or(Error::NoRegion)?.to_string();
-        let aws = Aws::new(&config, http, Clock::reading(SystemTime::now()), LONGEST_CALL);
-        Ok(Self { aws, endpoint_url: config.endpoint_url().map(str::to_owned), region })
+        let aws = Aws::new(&config, http, clock, LONGEST_CALL);
+        Ok(Self { aws, clock, endpoint_url: config.endpoint_url().map(str::to_owned), region })
+    }
+
+    /// For a command that reads once, and then ends.
+    pub fn brief(mut self) -> Self {
+        self.aws.take_larger_share();
+        self
     }
 
     pub(super) async fn read(&mut self, need: Need, world: &mut Snapshot) -> Result<(), Error> {
@@ -88,7 +93,7 @@ impl Observer {
         }
     }
 
-    fn not_found(&self, what: String) -> Error {
+    pub(super) fn not_found(&self, what: String) -> Error {
         Error::NotFound { what, region: self.region.clone() }
     }
 

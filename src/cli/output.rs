@@ -44,10 +44,19 @@ pub fn write(bytes: &[u8]) -> Result<(), Error> {
 }
 
 /// Anyone who can tag a resource or start a task chooses text that is shown here. Control
-/// characters become JSON escapes, so that they can't drive the terminal.
+/// characters, and invisible ones such as U+202E, become JSON escapes. So they can't drive the terminal,
+/// or reorder what it shows.
 pub fn printable(text: &str) -> String {
-    let escape = |c: char| if c.is_control() { format!("\\u{:04x}", u32::from(c)) } else { c.to_string() };
+    let escape = |c: char| match is_visible(c) {
+        true => c.to_string(),
+        false => c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")).collect(),
+    };
     text.chars().map(escape).collect()
+}
+
+/// The standard library knows which characters print. After a letter it lets an accent pass too.
+fn is_visible(c: char) -> bool {
+    if c.is_ascii() { !c.is_control() } else { format!("a{c}").escape_debug().count() == 2 }
 }
 
 /// The first few of `items`, and a count of the rest.

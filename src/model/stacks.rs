@@ -45,6 +45,12 @@ impl Status {
         )
     }
 
+    /// Whether an operation is under way. A stack in review only waits for its first change set.
+    pub fn is_in_progress(&self) -> bool {
+        let word = self.to_string();
+        word.ends_with("_IN_PROGRESS") && word != "REVIEW_IN_PROGRESS"
+    }
+
     /// Whether CloudFormation is deleting every resource of the stack.
     pub fn is_tearing_down(&self) -> bool {
         matches!(self, Self::DeleteInProgress | Self::RollbackInProgress)
@@ -75,6 +81,14 @@ pub struct Stack {
     pub is_force_deleted: bool,
     /// The operation's `RetainExceptOnCreate` flag: a rollback deletes even what it made with `Retain`.
     pub retains_except_on_create: bool,
+}
+
+/// A stack as the list of all stacks shows it.
+#[derive(Debug, Clone)]
+pub struct StackSummary {
+    pub id: String,
+    pub status: Status,
+    pub root: String,
 }
 
 /// A resource as its stack lists it, or as one of the stack's events shows it.

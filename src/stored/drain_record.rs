@@ -6,7 +6,7 @@ use std::time::SystemTime;
 use serde::{Deserialize, Serialize};
 
 use crate::stored::found_draining::{self, FoundDraining};
-use crate::stored::id::Holder;
+use crate::stored::id::{Digest, Holder};
 use crate::stored::tags::{self, MAX_VALUE_LENGTH, NONE, Tagged, Tags};
 
 /// Outlives the drain, so that attaching the provider again brings the group back. IAM allows
@@ -16,8 +16,12 @@ pub const SIZES_KEY: &str = "capacity-providers:sizes";
 pub const DRAIN_KEY: &str = "capacity-providers:drain";
 /// There only during the drain of a group with a warm pool.
 pub const POOL_KEY: &str = "capacity-providers:pool";
+/// There only while a drain is under way, if the group has room for it. It is only shown to people.
+pub const DEADLINE_KEY: &str = "capacity-providers:deadline";
 /// What a Delete left running, kept here because the log may be deleted with the stack.
 pub const NOTE_KEY: &str = "capacity-providers:note";
+/// Stands for the stack in the record of a drain from the command line. No stack id has a space.
+const COMMAND: &str = "ecs-capacity drain";
 /// How many instances fit in the record's own tag.
 const MAX_INLINE: usize = 12;
 const PROTECTED: [&str; 2] = ["mixed", "protected"];
@@ -30,11 +34,22 @@ pub const HEALTH_PROCESSES: [(&str, &str); 2] =
 
 /// Whether a tag is one of those that [`DrainRecord`] is kept in.
 pub fn is_record_key(key: &str) -> bool {
-    key == DRAIN_KEY || key == POOL_KEY || key.starts_with(found_draining::KEY_PREFIX)
+    [DRAIN_KEY, POOL_KEY, DEADLINE_KEY].contains(&key) || key.starts_with(found_draining::KEY_PREFIX)
 }
 
 pub fn note_on(group: &Tagged) -> Option<String> {
     Some(tags::words(group.tags.get(NOTE_KEY)?)?.join(" "))
+}
+
+/// Whether a note is about instances of this cluster.
+pub fn is_note_about(note: &str, cluster: &str) -> bool {
+    let words: Vec<_> = note.split([' ', ':', ',']).collect();
+    words.windows(2).any(|pair| pair == ["cluster", cluster])
+}
+
+/// Who holds the records of the command line's drains of a cluster.
+pub fn command_holder(cluster: &str) -> Holder {
+    Holder::new(COMMAND, cluster)
 }
 
 pub fn note_value(note: &str) -> String {
@@ -93,6 +108,31 @@ impl Sizes {
     }
 }
 
+/// When a drain must end.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Deadline {
+    /// When the request that set it was made.
+    pub request_time: SystemTime,
+    /// When tasks that are left fail the drain, or are stopped.
+    pub for_tasks: SystemTime,
+    /// When the whole request gives up.
+    pub for_request: SystemTime,
+}
+
+impl Deadline {
+    /// `None` too for one that an earlier drain left behind.
+    pub fn recorded_on(group: &Tagged) -> Option<Self> {
+        let times = tags::words(group.tags.get(DEADLINE_KEY)?)?.into_iter().map(tags::read_time);
+        let [request_time, for_tasks, for_request] = times.collect::<Option<Vec<_>>>()?[..] else { return None };
+        let is_current = request_time >= DrainRecord::recorded_on(group)?.request_time;
+        is_current.then_some(Self { request_time, for_tasks, for_request })
+    }
+
+    pub fn value(self) -> String {
+        tags::value([self.request_time, self.for_tasks, self.for_request].map(tags::write_time))
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct DrainRecord {
     pub holder: Holder,
@@ -134,6 +174,11 @@ impl DrainRecord {
             was_draining: FoundDraining::recorded_on(group).unwrap_or_else(inline),
             pool: group.tags.get(POOL_KEY).and_then(|value| PoolSettings::parse(value)),
         })
+    }
+
+    /// Whether `ecs-capacity drain` began the drain.
+    pub fn is_by_command(&self) -> bool {
+        self.holder.stack == Digest::of([COMMAND])
     }
 
     /// The record's own tag, and those that hold what doesn't fit in it.

@@ -2,13 +2,16 @@
 
 use std::process::Stdio;
 
+use aws_smithy_runtime_api::client::http::SharedHttpConnector;
+use cluster_capacity_providers::cli::Observer;
+use cluster_capacity_providers::clock::Clock;
 use serde_json::{Value, json};
 use simulator::*;
 use tempfile::TempDir;
 use tokio::io::AsyncWriteExt;
 use tokio::process::{Child, Command};
 
-use crate::support::{PROVIDERS, simulator};
+use crate::support::{PROVIDERS, sdk_config, simulator};
 
 #[derive(Debug, PartialEq)]
 pub struct Output {
@@ -164,4 +167,9 @@ pub async fn deploy(sim: &Simulator, request: Request) -> String {
     assert!(answer.succeeded(), "{}", answer.reason);
     sim.idle().await;
     answer.physical_id
+}
+
+/// For running a command in process, where its time is simulated.
+pub fn observer(sim: &Simulator) -> Observer {
+    Observer::new(sdk_config("us-east-1"), SharedHttpConnector::new(sim.clone()), Clock::reading(sim.now())).unwrap()
 }

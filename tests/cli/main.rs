@@ -1,5 +1,6 @@
 //! The real `ecs-capacity` against the simulator on a loopback port.
 
+mod check;
 mod comparison;
 mod errors;
 mod events;

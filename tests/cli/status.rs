@@ -2,15 +2,14 @@
 
 use std::time::Duration;
 
-use aws_smithy_runtime_api::client::http::SharedHttpConnector;
-use cluster_capacity_providers::cli::{Observer, status};
+use cluster_capacity_providers::cli::status;
 use insta::assert_snapshot;
 use serde_json::json;
 use simulator::*;
 use tokio::io::{AsyncBufReadExt, BufReader};
 
 use crate::harness::*;
-use crate::support::{sdk_config, simulator_with};
+use crate::support::simulator_with;
 
 #[tokio::test(start_paused = true)]
 async fn a_shared_cluster_shows_who_owns_what() {
@@ -163,7 +162,7 @@ async fn five_thousand_instances_are_summed_up_at_the_pace_of_the_rate_budget() 
             world.add_service(ServiceSpec::new("web", &format!("service-{number}"), 100).on("blue"));
         }
     });
-    let mut observer = Observer::new(sdk_config("us-east-1"), SharedHttpConnector::new(sim.clone())).unwrap();
+    let mut observer = observer(&sim);
     let started = sim.elapsed();
     let text = status::read(&mut observer, "web").await.unwrap().to_string();
     let took = (sim.elapsed() - started).as_secs_f64();

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::change_set::ChangeSet;
 use super::ledger::{Entry, View, stack_name};
-use crate::api::input::{Page, text};
+use crate::api::input::{Page, text, texts};
 use crate::error::{ApiError, ApiResult};
 use crate::{StackStatus, Tags, World};
 
@@ -18,6 +18,7 @@ const LIMIT: usize = 100;
 pub(crate) fn handler(operation: &str) -> Option<fn(&mut World, &Value) -> ApiResult> {
     Some(match operation {
         "DescribeStacks" => describe_stacks,
+        "ListStacks" => list_stacks,
         "DescribeStackResources" => describe_resources,
         "ListStackResources" => list_resources,
         "DescribeStackEvents" => describe_events,
@@ -95,6 +96,26 @@ fn describe_stacks(world: &mut World, input: &Value) -> ApiResult {
         })
     };
     Ok(json!({ "Stacks": found.into_iter().map(describe).collect::<Value>() }))
+}
+
+/// Deleted stacks are listed too, unless the filter leaves them out.
+fn list_stacks(world: &mut World, input: &Value) -> ApiResult {
+    let (time, page) = (world.read_time(), page::<String>(world, input)?);
+    let filter = texts(&input["StackStatusFilter"]);
+    let (summaries, token) = page.of(&views(world, time).map(|view| view.id.clone()).collect(), |id| {
+        let view = world.stacks.ledger.views.as_of(id, time)?;
+        (filter.is_empty() || filter.contains(&view.status.name().as_str())).then(|| {
+            json!({
+                "StackId": view.id,
+                "StackName": stack_name(&view.id),
+                "StackStatus": view.status,
+                "ParentId": view.parent,
+                "RootId": view.root,
+                "CreationTime": timestamp(world, view.created_at),
+            })
+        })
+    });
+    Ok(json!({ "StackSummaries": summaries, "NextToken": token }))
 }
 
 /// The resources that reads show, by logical id.
