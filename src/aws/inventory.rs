@@ -41,7 +41,8 @@ impl Aws {
             Ok(clusters.filter_map(|it| Some((convert::cluster(it)?, it.active_services_count()))).collect())
         });
         let described = described.await?;
-        let busy = described.iter().filter(|(cluster, services)| *services > 0 && wants_services(cluster.name()));
+        let busy =
+            described.iter().filter(|(cluster, services)| *services > 0 && wants_services(cluster.name()));
         let busy = Vec::from_iter(busy.map(|(cluster, _)| cluster.name().to_owned()));
         let mut found = batches(busy, 1, |mut batch| async move {
             let cluster = batch.remove(0);

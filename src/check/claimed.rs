@@ -27,7 +27,11 @@ enum Present<'a> {
 impl<'a> Claimed<'a> {
     /// The cluster's default strategy, its Fargate providers and its services' strategies.
     pub fn in_cluster(cluster: &'a Cluster, services: impl IntoIterator<Item = &'a Service>) -> Vec<Self> {
-        let claimed = |on, subject, present| Self { claims: Claims::read(on, subject), cluster: Some(cluster), present };
+        let claimed = |on, subject, present| Self {
+            claims: Claims::read(on, subject),
+            cluster: Some(cluster),
+            present,
+        };
         let mut all = vec![
             claimed(&cluster.tagged, Subject::Default, Present::Default(&cluster.default_strategy)),
             claimed(&cluster.tagged, Subject::Fargate, Present::Attachment),
@@ -49,7 +53,11 @@ impl<'a> Claimed<'a> {
         let tuning = Claims::read(&provider.tagged, Subject::Settings);
         [
             Self { claims, cluster, present: Present::Attachment },
-            Self { claims: tuning, cluster: cluster.or_else(attached_to), present: Present::Settings(provider) },
+            Self {
+                claims: tuning,
+                cluster: cluster.or_else(attached_to),
+                present: Present::Settings(provider),
+            },
         ]
     }
 
@@ -68,12 +76,14 @@ impl<'a> Claimed<'a> {
             Present::Attachment => {
                 let provider = self.claims.provider()?;
                 let Some(cluster) = self.cluster else {
-                    let mend = format!("delete stack {}, or update it to name another cluster", claim.stack_name);
+                    let mend =
+                        format!("delete stack {}, or update it to name another cluster", claim.stack_name);
                     let kind = FindingKind::ClusterDeleted;
                     return Some(self.finding(kind, Some(claim), "attached", "its cluster deleted", mend));
                 };
                 let wanted = format!("attached to cluster {}", cluster.name());
-                (!cluster.has(provider)).then(|| (FindingKind::ProviderDetached, wanted, "not attached".to_owned()))?
+                (!cluster.has(provider))
+                    .then(|| (FindingKind::ProviderDetached, wanted, "not attached".to_owned()))?
             }
             Present::Default(present) => strategies(FindingKind::DefaultChanged, present, None)?,
             Present::Strategy(Service { primary, .. }) => {
@@ -81,12 +91,14 @@ impl<'a> Claimed<'a> {
             }
             Present::Settings(provider) => {
                 let mut wanted = Settings::new();
-                wanted.extend(held.iter().filter_map(|claim| settings::load(claim.wants.as_ref()?)).flatten());
+                wanted
+                    .extend(held.iter().filter_map(|claim| settings::load(claim.wants.as_ref()?)).flatten());
                 wanted.retain(|field, value| provider.settings.get(field) != Some(value));
                 let mut found = provider.settings.clone();
                 found.retain(|field, _| wanted.contains_key(field));
-                (!wanted.is_empty() && provider.update != ProviderUpdate::InProgress)
-                    .then(|| (FindingKind::SettingsChanged, describe_settings(&wanted), describe_settings(&found)))?
+                (!wanted.is_empty() && provider.update != ProviderUpdate::InProgress).then(|| {
+                    (FindingKind::SettingsChanged, describe_settings(&wanted), describe_settings(&found))
+                })?
             }
         };
         let mend = format!(

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
+use super::Note;
 use super::claimed::Claimed;
 use super::finding::{Finding, FindingKind};
 use super::stacks::{Stacks, Standing};
-use super::Note;
 use crate::model::resources::{Cluster, Group, Provider};
 use crate::model::stacks::Status;
 use crate::stored::claim::{Claim, Claims, Subject};
@@ -63,8 +63,13 @@ fn provider_of<'a>(group: &Group, providers: &[&'a Provider]) -> Option<&'a Prov
 }
 
 /// The cluster that a group serves, by its provider, its drain or its note.
-pub fn cluster_of<'a>(group: &Group, providers: &[&'a Provider], clusters: &[&'a Cluster]) -> Option<&'a Cluster> {
-    let by_provider = provider_of(group, providers).and_then(|it| Claimed::on_provider(it, clusters)[0].cluster);
+pub fn cluster_of<'a>(
+    group: &Group,
+    providers: &[&'a Provider],
+    clusters: &[&'a Cluster],
+) -> Option<&'a Cluster> {
+    let by_provider =
+        provider_of(group, providers).and_then(|it| Claimed::on_provider(it, clusters)[0].cluster);
     let (record, note) = (DrainRecord::recorded_on(&group.tagged), note_on(&group.tagged));
     let is_named = |cluster: &&Cluster| {
         record.as_ref().is_some_and(|record| record.holder == command_holder(cluster.name()))
@@ -100,7 +105,10 @@ pub fn of_drain(
         return None;
     }
     let is_barring = |claim: &&Claim| {
-        !matches!(stacks.standing(claim.holder.stack), Standing::Deleted | Standing::Idle(Status::DeleteFailed))
+        !matches!(
+            stacks.standing(claim.holder.stack),
+            Standing::Deleted | Standing::Idle(Status::DeleteFailed)
+        )
     };
     let mend = match (claims.iter().find(is_barring), cluster) {
         (Some(claim), _) => format!(
@@ -112,13 +120,18 @@ pub fn of_drain(
             cluster.name(),
             quoted(group.name())
         ),
-        (None, None) => "delete the group, or resume its processes and remove its capacity-providers: tags".to_owned(),
+        (None, None) => {
+            "delete the group, or resume its processes and remove its capacity-providers: tags".to_owned()
+        }
     };
     Some(Finding {
         kind: FindingKind::AbandonedDrain,
         cluster: cluster.map(|cluster| cluster.name().to_owned()),
         subject: format!("group {}", group.name()),
-        stack: claims.iter().find(|claim| claim.holder == record.holder).map(|claim| claim.stack_name.clone()),
+        stack: claims
+            .iter()
+            .find(|claim| claim.holder == record.holder)
+            .map(|claim| claim.stack_name.clone()),
         wanted: "in service, or emptied".to_owned(),
         found: "a drain that nothing is working on, so the group may be unable to launch".to_owned(),
         mend,

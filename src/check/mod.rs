@@ -9,14 +9,15 @@ mod stacks;
 
 use std::collections::BTreeSet;
 
+use futures_util::FutureExt;
 use futures_util::future::try_join3;
 use serde::Serialize;
 
 pub use self::claimed::Claimed;
 pub use self::finding::{Finding, FindingKind};
 pub use self::leftovers::{is_abandoned, quoted};
-pub use self::stacks::Standing;
 use self::stacks::Stacks;
+pub use self::stacks::Standing;
 use crate::aws::Aws;
 use crate::clock::Clock;
 use crate::model::fault::Fault;
@@ -58,7 +59,7 @@ pub enum Error {
 /// A read may be late, and a deploy may end between two reads. So a finding counts only if a second look,
 /// a little later, has it too.
 pub async fn run(aws: &Aws, scope: &Scope, clock: Clock) -> Result<Report, Error> {
-    let first = Box::pin(look(aws, scope, |_| true, clock)).await?;
+    let first = look(aws, scope, &|_| true, clock).boxed().await?;
     if first.findings.is_empty() {
         return Ok(first);
     }
@@ -67,7 +68,7 @@ pub async fn run(aws: &Aws, scope: &Scope, clock: Clock) -> Result<Report, Error
     let is_suspect = |cluster: &str| {
         first.findings.iter().any(|it| it.is_about_a_service && it.cluster.as_deref() == Some(cluster))
     };
-    let mut second = Box::pin(look(aws, scope, is_suspect, clock)).await?;
+    let mut second = look(aws, scope, &is_suspect, clock).boxed().await?;
     second.findings.retain(|finding| first.findings.iter().any(|earlier| earlier.is_like(finding)));
     second.busy_stacks.extend(first.busy_stacks);
     Ok(second)
@@ -76,7 +77,7 @@ pub async fn run(aws: &Aws, scope: &Scope, clock: Clock) -> Result<Report, Error
 async fn look(
     aws: &Aws,
     scope: &Scope,
-    wants_services: impl Fn(&str) -> bool,
+    wants_services: &(dyn Fn(&str) -> bool + Sync),
     clock: Clock,
 ) -> Result<Report, Error> {
     let names = match scope {
@@ -113,7 +114,8 @@ async fn look(
         let busy: Vec<_> = busy.map(|claim| claim.stack_name.clone()).collect();
         if busy.is_empty() {
             report.findings.extend(leftovers::of_claims(&claimed, &stacks));
-            let is_meant = |it: &Finding| it.holder.is_some_and(|it| stacks.standing(it) != Standing::Deleted);
+            let is_meant =
+                |it: &Finding| it.holder.is_some_and(|it| stacks.standing(it) != Standing::Deleted);
             report.findings.extend(claimed.difference(&providers).filter(is_meant));
         }
         report.busy_stacks.extend(busy);

@@ -4,18 +4,22 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueHint};
 
+/// The most that `DrainTimeout` can be.
+const MAX_DRAIN_SECONDS: i64 = crate::custom_resource::request::MAX_SERVICE_TIMEOUT as i64;
+
 const OVERVIEW: &str = "\
-It only reads: no command changes anything.
+Only `drain` writes. The other commands change nothing.
 
 Examples:
   ecs-capacity status web
-  ecs-capacity status web --watch
+  ecs-capacity drain web --all --terminate
+  ecs-capacity check
   ecs-capacity preview-delete web --stack web-capacity
   ecs-capacity preview update.json --json
 
 Exit codes:
-  0  would succeed, or the status was shown
-  1  would be refused
+  0  succeeded, would succeed, or found no drift
+  1  failed, would be refused, or found drift
   2  could not tell, because of an error
   3  could not tell, because it depends on tasks that may or may not end";
 
@@ -24,6 +28,23 @@ Examples:
   ecs-capacity status web --profile production --region eu-west-1
   ecs-capacity status web --watch
   ecs-capacity status web --json | jq -r '.obstacles[].next_step'";
+
+const DRAIN_EXAMPLES: &str = "\
+Ctrl-C or a failure puts the fleet back. After a kill, the same command goes on,
+and --undo puts the fleet back.
+
+Examples:
+  ecs-capacity drain web --all --terminate --dry-run
+  ecs-capacity drain web --provider blue --timeout 600 --stop-tasks
+  ecs-capacity drain web --group web-hosts --terminate --yes
+  ecs-capacity drain web --all --undo
+
+Exit codes:
+  0    done, or with --dry-run, would succeed
+  1    refused, declined or failed
+  2    an error before any change
+  3    with --dry-run, depends on tasks that may or may not end
+  130  interrupted";
 
 const CHECK_EXAMPLES: &str = "\
 Examples:
@@ -50,12 +71,12 @@ Examples:
   source <(ecs-capacity completions bash)
   ecs-capacity completions fish | source";
 
-/// See who owns an ECS cluster's capacity providers, and what a request would do
+/// Inspect, preview, check and drain an ECS cluster's capacity providers
 #[derive(Debug, Parser)]
 #[command(name = "ecs-capacity", version, after_help = OVERVIEW)]
 pub struct Arguments {
     #[command(subcommand)]
-    pub(super) command: Command,
+    pub command: Command,
     /// Print JSON instead of text
     #[arg(long, global = true)]
     pub(super) json: bool,
@@ -88,6 +109,9 @@ pub enum Command {
         #[arg(long)]
         watch: bool,
     },
+    /// Empty hosts without stopping a task, so that a cluster, provider or group can be deleted
+    #[command(after_help = DRAIN_EXAMPLES)]
+    Drain(DrainOptions),
     /// Compare every claim with what is there, and find what was left half done
     #[command(after_help = CHECK_EXAMPLES)]
     Check {
@@ -114,4 +138,44 @@ pub enum Command {
     /// Print a completion script for a shell
     #[command(after_help = COMPLETIONS_EXAMPLES)]
     Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Debug, Args)]
+pub struct DrainOptions {
+    /// The cluster's name or ARN, or the ARN of a Batch compute environment
+    pub cluster: String,
+    #[command(flatten)]
+    pub fleets: Fleets,
+    /// Once the hosts are empty, terminate them, set their group to size 0 and detach its provider
+    #[arg(long)]
+    pub terminate: bool,
+    /// How long tasks get to finish or move [default: about 55 minutes]
+    #[arg(long, value_name = "SECONDS", value_parser = clap::value_parser!(u32).range(..=MAX_DRAIN_SECONDS))]
+    pub timeout: Option<u32>,
+    /// At the timeout, stop the tasks that are left instead of failing
+    #[arg(long)]
+    pub stop_tasks: bool,
+    /// Put the fleet back as a drain found it. The drain's other options are ignored
+    #[arg(long)]
+    pub undo: bool,
+    /// Only show the plan
+    #[arg(long)]
+    pub dry_run: bool,
+    /// Don't ask. Required without a terminal
+    #[arg(long, short)]
+    pub yes: bool,
+}
+
+#[derive(Debug, Args)]
+#[group(required = true, multiple = false)]
+pub struct Fleets {
+    /// Every Auto Scaling group that is attached to the cluster, or has hosts in it
+    #[arg(long)]
+    pub all: bool,
+    /// Capacity providers, by name or ARN. They may have been detached or deleted
+    #[arg(long, value_name = "NAME", num_args = 1..)]
+    pub provider: Vec<String>,
+    /// Auto Scaling groups, by name or ARN
+    #[arg(long, value_name = "NAME", num_args = 1..)]
+    pub group: Vec<String>,
 }

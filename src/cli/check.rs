@@ -51,7 +51,10 @@ impl output::Report for Report {
         page.heading(&summary, &style.bold());
         let busy = abridged(&self.busy_stacks).join(", ");
         page.rows([
-            ("Skipped", Vec::from_iter((!busy.is_empty()).then(|| format!("stacks that are being deployed: {busy}")))),
+            (
+                "Skipped",
+                Vec::from_iter((!busy.is_empty()).then(|| format!("stacks that are being deployed: {busy}"))),
+            ),
             ("Note", abridged(self.notes.iter().map(|it| &it.note))),
         ]);
     }

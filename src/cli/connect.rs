@@ -12,11 +12,11 @@ use aws_smithy_runtime_api::client::http::{
 use aws_smithy_runtime_api::client::orchestrator::HttpRequest;
 use aws_smithy_runtime_api::client::result::ConnectorError;
 
-use crate::clock::Clock;
 use super::arguments::AwsOptions;
 use super::error::{Error, with_causes};
 use super::observer::Observer;
 use crate::aws::transport;
+use crate::clock::Clock;
 use crate::model::schedule::LONGEST_CALL;
 
 /// `is_long_running` says that the credentials may need renewing.

@@ -1,6 +1,6 @@
 //! Why the command has no answer. Each is one line that names the cause.
 
-use crate::model::fault::Fault;
+use crate::model::fault::{Fault, FaultKind};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -34,10 +34,27 @@ pub enum Error {
     #[error("more than one stack named {0} has claims here: give --stack the stack's id")]
     AmbiguousStack(String),
 
+    #[error("drain asks before it acts, and there is no terminal: add --yes, or --dry-run to see the plan")]
+    NoTerminal,
+    #[error("{0} is not an Auto Scaling capacity provider, and only those can be drained")]
+    NotDrainable(String),
+    #[error(
+        "group {group} has no host in cluster {cluster}, and no provider attached to it: check both names"
+    )]
+    NotOfCluster { group: String, cluster: String },
+    #[error("could not listen for Ctrl-C: {0}")]
+    Signals(std::io::Error),
+
     #[error("{file}: {problem}")]
     Event { file: String, problem: String },
     #[error("could not write the output: {0}")]
     Output(#[from] std::io::Error),
+}
+
+impl Error {
+    pub fn of_call(fault: Fault) -> Self {
+        if fault.kind == FaultKind::Denied { Self::Denied(fault) } else { Self::Call(fault) }
+    }
 }
 
 /// An error with its causes, which is where the SDK says what went wrong.
@@ -53,7 +70,9 @@ fn action(Fault { operation, .. }: &Fault) -> String {
     let service = match () {
         _ if has(&["Stack", "ChangeSet", "Template"]) => "cloudformation",
         _ if has(&["ComputeEnvironments"]) => "batch",
-        _ if has(&["AutoScaling", "WarmPool", "Processes", "Tags", "InstanceProtection", "Lifecycle"]) => "autoscaling",
+        _ if has(&["AutoScaling", "WarmPool", "Processes", "Tags", "InstanceProtection", "Lifecycle"]) => {
+            "autoscaling"
+        }
         _ => "ecs",
     };
     format!("{service}:{operation}")

@@ -52,9 +52,10 @@ fn parse(bytes: &[u8]) -> Result<Request, String> {
         ("PhysicalResourceId", &request.physical_id.clone().unwrap_or_default()),
     ];
     match fields.iter().find(|(_, value)| value.len() > MAX_FIELD_BYTES) {
-        Some((name, value)) => {
-            Err(format!("{name} has {} bytes, and CloudFormation sends at most {MAX_FIELD_BYTES}", value.len()))
-        }
+        Some((name, value)) => Err(format!(
+            "{name} has {} bytes, and CloudFormation sends at most {MAX_FIELD_BYTES}",
+            value.len()
+        )),
         None => Ok(request),
     }
 }

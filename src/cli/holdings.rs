@@ -72,11 +72,10 @@ impl Holding {
         }
     }
 
-    /// The stack that made the claim, unless CloudFormation no longer knows it by its name. A claim has
-    /// only a digest of the id.
+    /// The stack that made the claim, unless CloudFormation no longer knows it by its name.
     pub fn stack<'w>(&self, world: &'w Snapshot) -> Result<Option<&'w Stack>, Need> {
         let named = world.stacks.stack(&self.claim.stack_name)?;
-        Ok(named.filter(|stack| Digest::of([stack.id.as_str()]) == self.claim.holder.stack))
+        Ok(named.filter(|stack| stack.has_made(&self.claim)))
     }
 
     /// That stack's id, or else one that CloudFormation won't know either.

@@ -1,34 +1,40 @@
 //! `ecs-capacity`. It reads through the function's observer and asks the function's planner, so it
-//! makes no decision of its own. It never writes.
+//! makes no decision of its own. Only `drain` writes.
 
 mod arguments;
 pub mod check;
 mod connect;
+pub mod drain;
 mod error;
 mod event;
 mod holdings;
 mod observer;
 mod output;
-mod preview;
+pub mod preview;
+mod progress;
 pub mod status;
 mod survey;
 
 use std::process::ExitCode;
 
 use clap::CommandFactory;
+use futures_util::FutureExt;
 
-pub use self::arguments::Arguments;
-use self::arguments::Command;
+pub use self::arguments::{Arguments, Command};
 use self::connect::connect;
+use self::drain::Ending;
 use self::error::Error;
 pub use self::observer::Observer;
-use self::preview::Verdict;
+use self::preview::Prospect;
+use self::progress::reading;
 
-const WOULD_BE_REFUSED: u8 = 1;
-const DRIFT: u8 = 1;
+/// Also for what would be refused, and for drift.
+const FAILED: u8 = 1;
 /// Also what `clap` exits with on a usage error.
 const ERROR: u8 = 2;
 const COULD_NOT_TELL: u8 = 3;
+/// What a shell gives for SIGINT.
+const INTERRUPTED: u8 = 130;
 
 pub async fn run(arguments: Arguments) -> ExitCode {
     execute(arguments).await.unwrap_or_else(|error| {
@@ -48,31 +54,51 @@ async fn execute(Arguments { command, aws, json }: Arguments) -> Result<ExitCode
         Command::Status { cluster, watch } => {
             let mut observer = connect(&aws, watch).await?;
             let status = match watch {
-                true => status::watch(&mut observer, &cluster).await?,
-                false => Some(status::read(&mut observer, &cluster).await?),
+                true => status::watch(&mut observer, &cluster).boxed_local().await?,
+                false => Some(reading(status::read(&mut observer, &cluster)).await?),
             };
             if let Some(status) = status {
                 output::show(&status, json)?;
             }
             return Ok(ExitCode::SUCCESS);
         }
+        Command::Drain(options) => {
+            drain::require_consent(&options)?;
+            let report = drain::run(connect(&aws, !options.dry_run).await?, &options, json).await?;
+            if json {
+                output::show_json(&report)?
+            } else {
+                output::show(&report.conclusion, false)?
+            }
+            return Ok(match report.conclusion.ending {
+                Ending::Planned => exit_code(report.plan.forecast.verdict),
+                Ending::Done => ExitCode::SUCCESS,
+                Ending::Refused | Ending::Declined | Ending::Failed => ExitCode::from(FAILED),
+                Ending::Interrupted => ExitCode::from(INTERRUPTED),
+            });
+        }
         Command::Check { clusters } => {
-            let report = check::run(&mut connect(&aws, false).await?, &clusters).await?;
+            let report = reading(check::run(&mut connect(&aws, false).await?, &clusters)).await?;
             output::show(&report, json)?;
-            return Ok(if report.findings.is_empty() { ExitCode::SUCCESS } else { ExitCode::from(DRIFT) });
+            return Ok(if report.findings.is_empty() { ExitCode::SUCCESS } else { ExitCode::from(FAILED) });
         }
         Command::PreviewDelete { cluster, stack } => {
-            preview::of_stack_delete(&mut connect(&aws, false).await?, &cluster, stack.trim()).await?
+            reading(preview::of_stack_delete(&mut connect(&aws, false).await?, &cluster, stack.trim()))
+                .await?
         }
         Command::Preview { event } => {
             let request = event::read(&event)?;
-            preview::of_request(&mut connect(&aws, false).await?, request).await?
+            reading(preview::of_request(&mut connect(&aws, false).await?, request)).await?
         }
     };
     output::show(&preview, json)?;
-    Ok(match preview.verdict {
-        Verdict::WouldSucceed => ExitCode::SUCCESS,
-        Verdict::WouldBeRefused => ExitCode::from(WOULD_BE_REFUSED),
-        Verdict::CouldNotTell => ExitCode::from(COULD_NOT_TELL),
-    })
+    Ok(exit_code(preview.verdict))
+}
+
+fn exit_code(prospect: Prospect) -> ExitCode {
+    match prospect {
+        Prospect::WouldSucceed => ExitCode::SUCCESS,
+        Prospect::WouldBeRefused => ExitCode::from(FAILED),
+        Prospect::CouldNotTell => ExitCode::from(COULD_NOT_TELL),
+    }
 }

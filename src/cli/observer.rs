@@ -2,6 +2,7 @@
 
 use aws_config::SdkConfig;
 use aws_smithy_runtime_api::client::http::SharedHttpConnector;
+use futures_util::FutureExt;
 use serde_json::json;
 
 use super::error::Error;
@@ -39,7 +40,7 @@ impl Observer {
     }
 
     pub(super) async fn try_read(&mut self, need: Need, world: &mut Snapshot) -> Result<(), Fault> {
-        Box::pin(self.aws.read(need, world)).await
+        self.aws.read(need, world).boxed().await
     }
 
     /// Reads whatever `question` needs, until it has an answer.
@@ -99,14 +100,11 @@ impl Observer {
 
     pub(super) fn explain(&self, fault: Fault) -> Error {
         match fault.kind {
-            FaultKind::Denied => Error::Denied(fault),
             FaultKind::Transient | FaultKind::TimedOut => {
                 let region = || format!("AWS in Region {}", self.region);
                 Error::Unreachable { place: self.endpoint_url.clone().unwrap_or_else(region), fault }
             }
-            FaultKind::Throttled | FaultKind::InUse | FaultKind::NoServiceRole | FaultKind::Rejected => {
-                Error::Call(fault)
-            }
+            _ => Error::of_call(fault),
         }
     }
 }

@@ -18,14 +18,16 @@ pub trait Report: Serialize {
 }
 
 pub fn show(report: &impl Report, as_json: bool) -> Result<(), Error> {
-    let text = if as_json {
-        let json = serde_json::to_string_pretty(report).map_err(std::io::Error::from)?;
-        json.lines().map(|line| printable(line) + "\n").collect()
-    } else {
-        let columns = std::env::var("COLUMNS").ok().and_then(|columns| columns.parse().ok());
-        text(report, columns.or_else(|| Some(Term::stdout().size_checked()?.1)))
-    };
-    write(text.as_bytes())
+    if as_json {
+        return show_json(report);
+    }
+    let columns = std::env::var("COLUMNS").ok().and_then(|columns| columns.parse().ok());
+    write(text(report, columns.or_else(|| Some(Term::stdout().size_checked()?.1))).as_bytes())
+}
+
+pub fn show_json(report: &impl Serialize) -> Result<(), Error> {
+    let json = serde_json::to_string_pretty(report).map_err(std::io::Error::from)?;
+    write(json.lines().map(|line| printable(line) + "\n").collect::<String>().as_bytes())
 }
 
 /// Without a `width`, no line is wrapped.
@@ -41,6 +43,11 @@ pub fn write(bytes: &[u8]) -> Result<(), Error> {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
         result => Ok(result?),
     }
+}
+
+/// A line on standard error. A drain must go on even if nobody reads that any more.
+pub fn remark(line: &str) {
+    let _ = writeln!(std::io::stderr(), "{}", printable(line));
 }
 
 /// Anyone who can tag a resource or start a task chooses text that is shown here. Control

@@ -5,6 +5,9 @@ use std::time::SystemTime;
 
 use strum::{Display, EnumString};
 
+use crate::stored::claim::Claim;
+use crate::stored::id::Digest;
+
 /// The status of a stack or of one of its resources.
 #[derive(Debug, Clone, PartialEq, Eq, Display, EnumString)]
 #[strum(serialize_all = "SCREAMING_SNAKE_CASE")]
@@ -81,6 +84,13 @@ pub struct Stack {
     pub is_force_deleted: bool,
     /// The operation's `RetainExceptOnCreate` flag: a rollback deletes even what it made with `Retain`.
     pub retains_except_on_create: bool,
+}
+
+impl Stack {
+    /// A claim has only its stack's name and a digest of its id, and names are used again.
+    pub fn has_made(&self, claim: &Claim) -> bool {
+        Digest::of([self.id.as_str()]) == claim.holder.stack
+    }
 }
 
 /// A stack as the list of all stacks shows it.

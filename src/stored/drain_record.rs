@@ -123,7 +123,9 @@ impl Deadline {
     /// `None` too for one that an earlier drain left behind.
     pub fn recorded_on(group: &Tagged) -> Option<Self> {
         let times = tags::words(group.tags.get(DEADLINE_KEY)?)?.into_iter().map(tags::read_time);
-        let [request_time, for_tasks, for_request] = times.collect::<Option<Vec<_>>>()?[..] else { return None };
+        let [request_time, for_tasks, for_request] = times.collect::<Option<Vec<_>>>()?[..] else {
+            return None;
+        };
         let is_current = request_time >= DrainRecord::recorded_on(group)?.request_time;
         is_current.then_some(Self { request_time, for_tasks, for_request })
     }

@@ -18,7 +18,8 @@ fn all_three(provider: &str, target_capacity: u32) -> Template {
     let strategy = json!([{ "CapacityProvider": provider, "Weight": 1 }]);
     let mut properties = attaching(provider);
     properties["CapacityProviders"] = json!([provider, "FARGATE"]);
-    let tuning = json!({ "CapacityProvider": provider, "ManagedScaling": { "TargetCapacity": target_capacity } });
+    let tuning =
+        json!({ "CapacityProvider": provider, "ManagedScaling": { "TargetCapacity": target_capacity } });
     let steering = json!({ "Cluster": "web", "Service": "api", "CapacityProviderStrategy": strategy });
     Template::new()
         .group("Group", GroupSpec::new(&group, "web", 2))
@@ -96,7 +97,8 @@ async fn the_claims_of_a_deleted_stack_are_found_even_if_its_name_is_used_again(
     sim.stack(&format!("{}-again", stack.id())).create(&Template::new()).await;
     assert_eq!(kinds(&sim).await, [FindingKind::StackDeleted; 2]);
     let mend = &report(&sim).await.findings[1].mend;
-    let key = sim.provider("blue").tags.into_keys().find(|key| key.starts_with("capacity-providers:")).unwrap();
+    let key =
+        sim.provider("blue").tags.into_keys().find(|key| key.starts_with("capacity-providers:")).unwrap();
     assert!(mend.contains("aws ecs untag-resource") && mend.contains(&key), "{mend}");
 }
 
@@ -119,7 +121,9 @@ async fn a_delete_that_was_killed_leaves_an_abandoned_drain() {
 
 #[tokio::test(start_paused = true)]
 async fn a_replaced_generation_that_a_policy_retains_is_found() {
-    let retained = |properties| fleet(hosts(1)).custom("Providers", PROVIDERS, properties).update_replace_policy(Policy::Retain);
+    let retained = |properties| {
+        fleet(hosts(1)).custom("Providers", PROVIDERS, properties).update_replace_policy(Policy::Retain)
+    };
     let (sim, stack) = stack_of(&retained(json!({ "Cluster": "web", "CapacityProviders": ["blue"] }))).await;
     stack.update(&retained(json!({ "Cluster": "web", "CapacityProviders": ["FARGATE"] }))).await;
     assert_eq!(kinds(&sim).await, [FindingKind::UnfinishedDelete]);
@@ -136,9 +140,12 @@ async fn an_edited_claim_and_a_deleted_cluster_are_found() {
 
 #[tokio::test(start_paused = true)]
 async fn a_note_is_shown_and_is_not_drift() {
-    let (sim, stack) = stack_of(&attached_fleet(hosts(2)).select("Group").deletion_policy(Policy::Retain)).await;
+    let (sim, stack) =
+        stack_of(&attached_fleet(hosts(2)).select("Group").deletion_policy(Policy::Retain)).await;
     stack.delete().await.expect(StackStatus::DeleteComplete);
-    assert!(Shell::new(&sim).await.run("check web").await.text(0).contains("left 2 instances of group hosts"));
+    assert!(
+        Shell::new(&sim).await.run("check web").await.text(0).contains("left 2 instances of group hosts")
+    );
 }
 
 #[tokio::test(start_paused = true)]
@@ -169,7 +176,9 @@ async fn no_moment_of_a_swap_a_rollback_or_a_deletion_shows_drift() {
 async fn a_difference_that_only_one_look_shows_is_not_reported() {
     let (sim, _) = stack_of(&attached_fleet(hosts(1))).await;
     sim.with(|world| world.set_default_strategy("web", &[]));
-    sim.inject(Rule::before("ListStacks", |world| world.set_default_strategy("web", &[("blue", 1, 0)])).times(1));
+    sim.inject(
+        Rule::before("ListStacks", |world| world.set_default_strategy("web", &[("blue", 1, 0)])).times(1),
+    );
     assert_eq!(kinds(&sim).await, []);
     assert_eq!(sim.count("ListStacks"), 2);
 }

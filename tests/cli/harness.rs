@@ -1,9 +1,12 @@
 //! Runs the command. Time is paused between runs, so that the function's long waits cost nothing.
 
 use std::process::Stdio;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use aws_smithy_runtime_api::client::http::SharedHttpConnector;
-use cluster_capacity_providers::cli::Observer;
+use clap::Parser;
+use cluster_capacity_providers::cli::{self, Arguments, Observer, drain};
 use cluster_capacity_providers::clock::Clock;
 use serde_json::{Value, json};
 use simulator::*;
@@ -11,7 +14,7 @@ use tempfile::TempDir;
 use tokio::io::AsyncWriteExt;
 use tokio::process::{Child, Command};
 
-use crate::support::{PROVIDERS, sdk_config, simulator};
+use crate::support::{PROVIDERS, TAG_PREFIX, sdk_config, simulator};
 
 #[derive(Debug, PartialEq)]
 pub struct Output {
@@ -65,10 +68,18 @@ impl Shell {
     }
 
     pub fn command(&self, line: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_ecs-capacity"));
+        self.command_under(&[], line)
+    }
+
+    /// `wrapper` is a program with arguments, which is given the command to run.
+    pub fn command_under(&self, wrapper: &[&str], line: &str) -> Command {
+        let words = [wrapper, &[env!("CARGO_BIN_EXE_ecs-capacity")]].concat();
+        let mut command = Command::new(words[0]);
+        command.args(&words[1..]);
         let home = self.home.path();
         command.args(line.split_whitespace()).current_dir(home).kill_on_drop(true);
         command.env_clear().envs(self.server.aws_environment()).env("HOME", home).env("COLUMNS", "80");
+        command.env("PATH", std::env::var_os("PATH").unwrap());
         command.env("AWS_CONFIG_FILE", home.join("config"));
         command.env("AWS_SHARED_CREDENTIALS_FILE", home.join("credentials"));
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
@@ -171,5 +182,35 @@ pub async fn deploy(sim: &Simulator, request: Request) -> String {
 
 /// For running a command in process, where its time is simulated.
 pub fn observer(sim: &Simulator) -> Observer {
-    Observer::new(sdk_config("us-east-1"), SharedHttpConnector::new(sim.clone()), Clock::reading(sim.now())).unwrap()
+    Observer::new(sdk_config("us-east-1"), SharedHttpConnector::new(sim.clone()), Clock::reading(sim.now()))
+        .unwrap()
+}
+
+/// Runs `drain web` with these options in process, as if the answer were yes. The flag interrupts it.
+pub async fn drain_until(sim: &Simulator, options: &str, stop: Arc<AtomicBool>) -> drain::Conclusion {
+    let arguments = Arguments::parse_from(format!("ecs-capacity drain web {options}").split_whitespace());
+    let cli::Command::Drain(options) = arguments.command else { unreachable!() };
+    let mut observer = observer(sim);
+    let (mission, _) = drain::plan(&mut observer, &options).await.unwrap();
+    drain::carry_out(observer, mission, stop).await
+}
+
+pub async fn drain(sim: &Simulator, options: &str) -> drain::Conclusion {
+    drain_until(sim, options, Arc::default()).await
+}
+
+#[track_caller]
+pub fn assert_done(conclusion: &drain::Conclusion) {
+    assert_eq!(conclusion.ending, drain::Ending::Done, "{conclusion:#?}");
+}
+
+/// Group `hosts` has these sizes, runs all its processes, and has no record or draining host.
+#[track_caller]
+pub fn assert_in_service(sim: &Simulator, sizes: (u32, u32, u32)) {
+    let group = sim.group("hosts");
+    assert_eq!(((group.min, group.desired, group.max), group.suspended.len()), (sizes, 0));
+    assert!(!group.tags.keys().any(|key| key.starts_with(TAG_PREFIX)), "{:?}", group.tags);
+    let mut running = sim.instances_of("hosts").into_iter().filter(|it| it.lifecycle == Lifecycle::InService);
+    assert!(running.all(|it| it.status != Status::Draining));
+    sim.assert_no_violations();
 }

@@ -2,10 +2,13 @@
 
 mod check;
 mod comparison;
+mod drain;
+mod drain_beside_stacks;
 mod errors;
 mod events;
 mod harness;
 mod requests;
+mod signals;
 mod status;
 #[path = "../support/mod.rs"]
 mod support;

@@ -1,4 +1,4 @@
-//! The read-only command for operators.
+//! The command for operators.
 
 use std::process::ExitCode;
 

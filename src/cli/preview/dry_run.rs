@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 use super::change::Change;
 use super::effects::Model;
 use super::rehearsal::Rehearsal;
-use super::report::{Forecast, Verdict};
+use super::report::{Forecast, Prospect};
 use super::schedule;
 use crate::cli::error::Error;
 use crate::cli::observer::Observer;
@@ -27,7 +27,7 @@ pub struct DryRun<'a> {
 impl<'a> DryRun<'a> {
     /// What `world` lacks is read when a job first asks for it.
     pub fn new(observer: &'a mut Observer, world: Snapshot) -> Self {
-        Self { observer, model: Model::new(world), now: SystemTime::now() }
+        Self { now: observer.clock.now(), observer, model: Model::new(world) }
     }
 
     pub fn delete_services(&mut self, names: &BTreeSet<String>) {
@@ -47,7 +47,7 @@ impl<'a> DryRun<'a> {
     ) -> Result<Forecast, Error> {
         let schedule = schedule(self.now, timeout);
         self.pursue(job.as_mut(), schedule, &mut forecast).await?;
-        if forecast.verdict == Verdict::WouldSucceed
+        if forecast.verdict == Prospect::WouldSucceed
             && let Some(mut follow_up) = job.follow_up()
         {
             // The request succeeds whatever becomes of this, and says what was left.
@@ -92,11 +92,11 @@ impl<'a> DryRun<'a> {
                         self.model.react();
                         continue;
                     }
-                    _ => forecast.block(Verdict::WouldBeRefused, blockers.iter().map(Reason::from)),
+                    _ => forecast.block(Prospect::WouldBeRefused, blockers.iter().map(Reason::from)),
                 },
                 Ending::Unfinished(waiting) => {
                     let blockers = [Blocker::OutOfTime { limit: schedule.limit }].into_iter().chain(waiting);
-                    forecast.block(Verdict::CouldNotTell, blockers.map(|blocker| Reason::from(&blocker)));
+                    forecast.block(Prospect::CouldNotTell, blockers.map(|blocker| Reason::from(&blocker)));
                 }
             }
             return Ok(());
@@ -144,7 +144,7 @@ impl<'a> DryRun<'a> {
                     "ECS may refuse to detach {provider} while it runs {}, such as {first}",
                     count(tasks.len(), "standalone task")
                 );
-                forecast.block(Verdict::CouldNotTell, [Reason { kind: "may-be-in-use", message }]);
+                forecast.block(Prospect::CouldNotTell, [Reason { kind: "may-be-in-use", message }]);
             }
         }
         Ok(())

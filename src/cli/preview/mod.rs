@@ -11,8 +11,7 @@ mod stack;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 pub use self::dry_run::DryRun;
-use self::report::Forecast;
-pub use self::report::{Preview, Verdict};
+pub use self::report::{Forecast, Preview, Prospect};
 pub use self::stack::of_stack_delete;
 use super::error::Error;
 use super::observer::Observer;

@@ -11,10 +11,10 @@ use crate::stored::id::Generation;
 
 const WAITS_FOR_TASKS: &str = "waits-for-tasks";
 
-/// Ordered from the best.
+/// How a request would end. Ordered from the best.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
 #[serde(rename_all = "kebab-case")]
-pub enum Verdict {
+pub enum Prospect {
     #[default]
     #[strum(to_string = "would succeed")]
     WouldSucceed,
@@ -26,7 +26,7 @@ pub enum Verdict {
 
 #[derive(Debug, Serialize)]
 pub struct Preview {
-    pub verdict: Verdict,
+    pub verdict: Prospect,
     pub requests: Vec<Forecast>,
     pub assumptions: Vec<String>,
 }
@@ -39,7 +39,7 @@ pub struct Forecast {
     pub subject: String,
     /// The Delete of what an Update replaced.
     pub is_cleanup: bool,
-    pub verdict: Verdict,
+    pub verdict: Prospect,
     pub changes: Vec<Change>,
     pub blockers: Vec<Reason>,
     pub notes: Vec<String>,
@@ -57,7 +57,7 @@ impl Forecast {
         }
     }
 
-    pub fn block(&mut self, verdict: Verdict, reasons: impl IntoIterator<Item = Reason>) {
+    pub fn block(&mut self, verdict: Prospect, reasons: impl IntoIterator<Item = Reason>) {
         self.verdict = self.verdict.max(verdict);
         self.blockers.extend(reasons);
     }
@@ -69,7 +69,7 @@ impl Forecast {
             count(tasks, "task")
         );
         let summary = Reason { kind: WAITS_FOR_TASKS, message };
-        self.block(Verdict::CouldNotTell, [summary].into_iter().chain(named.iter().map(Reason::from)));
+        self.block(Prospect::CouldNotTell, [summary].into_iter().chain(named.iter().map(Reason::from)));
     }
 
     pub fn waits_for_tasks(&self) -> bool {
@@ -77,17 +77,22 @@ impl Forecast {
     }
 
     fn write(&self, page: &mut Page) {
-        let Self { request_type, resource_type, subject, verdict, .. } = self;
+        let Self { request_type, resource_type, subject, .. } = self;
         let when = if self.is_cleanup { "Then, in cleanup: " } else { "" };
         page.heading(&format!("{when}{request_type} {resource_type} ({subject})"), &Style::new().bold());
+        self.write_rows(page);
+    }
+
+    pub fn write_rows(&self, page: &mut Page) {
+        let verdict = &self.verdict;
         let mut changes: Vec<_> = self.changes.iter().map(Change::to_string).collect();
-        if changes.is_empty() && *verdict == Verdict::WouldSucceed {
+        if changes.is_empty() && *verdict == Prospect::WouldSucceed {
             changes.push("change no provider, instance or service".to_owned());
         }
         page.rows([
             ("Result", vec![verdict.to_string()]),
             ("Because", abridged(self.blockers.iter().map(|reason| &reason.message))),
-            (if *verdict == Verdict::CouldNotTell { "At best" } else { "Would" }, changes),
+            (if *verdict == Prospect::CouldNotTell { "At best" } else { "Would" }, changes),
             ("Note", self.notes.clone()),
         ]);
     }
@@ -97,9 +102,9 @@ impl Report for Preview {
     fn write(&self, page: &mut Page) {
         self.requests.iter().for_each(|forecast| forecast.write(page));
         let style = match self.verdict {
-            Verdict::WouldSucceed => Style::new().green(),
-            Verdict::CouldNotTell => Style::new().yellow(),
-            Verdict::WouldBeRefused => Style::new().red(),
+            Prospect::WouldSucceed => Style::new().green(),
+            Prospect::CouldNotTell => Style::new().yellow(),
+            Prospect::WouldBeRefused => Style::new().red(),
         };
         page.heading(&format!("Verdict: {}", self.verdict), &style.bold());
         page.rows([("Assuming", self.assumptions.clone())]);

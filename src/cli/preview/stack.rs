@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::dry_run::DryRun;
-use super::report::{Forecast, Preview, Verdict};
+use super::report::{Forecast, Preview, Prospect};
 use crate::cli::error::Error;
 use crate::cli::holdings::{ASSUMED_TIMEOUT, Holding};
 use crate::cli::observer::Observer;
@@ -77,7 +77,7 @@ pub async fn of_stack_delete(observer: &mut Observer, cluster: &str, stack: &str
                           other values, give `ecs-capacity preview` a Delete event";
         assumptions.push(assumption.to_owned());
     }
-    let verdict = requests.iter().map(|forecast| forecast.verdict).max().unwrap_or(Verdict::WouldSucceed);
+    let verdict = requests.iter().map(|forecast| forecast.verdict).max().unwrap_or(Prospect::WouldSucceed);
     Ok(Preview { verdict, requests, assumptions })
 }
 

@@ -6,7 +6,7 @@ use crate::model::verdict::Verdict;
 use crate::plan::drain::order::Disposal;
 use crate::plan::drain::restore::{processes_as_found, protection, untag};
 use crate::stored::drain_record::{
-    DRAIN_KEY, DrainRecord, NOTE_KEY, POOL_KEY, SIZES_KEY, is_record_key, note_value,
+    DEADLINE_KEY, DRAIN_KEY, DrainRecord, NOTE_KEY, POOL_KEY, SIZES_KEY, is_record_key, note_value,
 };
 
 /// The stages of the last writes, in the order that they run.
@@ -51,7 +51,7 @@ impl Closing {
             // Attaching the provider again makes the hosts ACTIVE, but for those that were found DRAINING.
             let tags = record.was_draining.tags();
             self.remember_hosts.push(Action::TagGroup { group: group.name().to_owned(), tags });
-            self.forget_record.extend(untag(group, |key| key == DRAIN_KEY || key == POOL_KEY));
+            self.forget_record.extend(untag(group, |key| [DRAIN_KEY, POOL_KEY, DEADLINE_KEY].contains(&key)));
         }
     }
 

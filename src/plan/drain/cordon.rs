@@ -9,17 +9,28 @@ use crate::model::resources::{Group, HostStatus, Lifecycle, WarmPool};
 use crate::plan::drain::fleet::{Fleet, SUSPENDED_IN_A_DRAIN, TERMINATE};
 use crate::plan::drain::occupancy::Occupancy;
 use crate::plan::{Context, Gate, act, fail};
-use crate::stored::drain_record::{DRAIN_KEY, DrainRecord, HEALTH_PROCESSES, SIZES_KEY, Sizes};
+use crate::stored::drain_record::{
+    DEADLINE_KEY, DRAIN_KEY, Deadline, DrainRecord, HEALTH_PROCESSES, SIZES_KEY, Sizes,
+};
 use crate::stored::found_draining::FoundDraining;
 use crate::stored::tags::Tags;
+
+/// A deadline is only for show, so it never takes room that the end of the drain may need.
+const SPARE_TAGS: usize = 3;
 
 /// The last record seen on each group. A duplicate delivery that gives up removes the tag, and what it
 /// has not yet put back must not be recorded as found.
 pub type Records = BTreeMap<String, DrainRecord>;
 
 /// Records each group, stops it from launching, and stops ECS from placing tasks on it. Lowering
-/// its size instead would kill busy hosts.
-pub fn cordon(occupancy: &Occupancy, seen: &Records, me: &Context, now: SystemTime) -> Gate {
+/// its size instead would kill busy hosts. Tasks have until `timeout_at`.
+pub fn cordon(
+    occupancy: &Occupancy,
+    seen: &Records,
+    timeout_at: SystemTime,
+    me: &Context,
+    now: SystemTime,
+) -> Gate {
     let [mut details, mut record, mut suspend, mut confirm] = [const { Vec::new() }; 4];
     let mut host_arns = Vec::new();
     for fleet in occupancy.fleets.iter().filter(|fleet| !fleet.is_empty()) {
@@ -32,8 +43,17 @@ pub fn cordon(occupancy: &Occupancy, seen: &Records, me: &Context, now: SystemTi
             return fail(Blocker::NoRoomForTags { on: format!("group {}", group.name()), needed });
         }
         // The details may take several calls, and a record without them would be wrong.
-        let (main, rest): (Tags, Tags) =
+        let (mut main, rest): (Tags, Tags) =
             tags.into_iter().partition(|(key, _)| key == DRAIN_KEY || key == SIZES_KEY);
+        let is_taken_over = due.holder != me.holder
+            && Deadline::recorded_on(&group.tagged).is_none_or(|earlier| earlier.request_time < me.time);
+        if (main.contains_key(DRAIN_KEY) || is_taken_over) && needed + SPARE_TAGS <= group.tagged.room() {
+            let (request_time, for_request) = (me.time.max(due.request_time), me.schedule.give_up_at);
+            main.insert(
+                DEADLINE_KEY.to_owned(),
+                Deadline { request_time, for_tasks: timeout_at, for_request }.value(),
+            );
+        }
         details.extend((!rest.is_empty()).then(|| Action::TagGroup { group: name(), tags: rest }));
         record.extend((!main.is_empty()).then(|| Action::TagGroup { group: name(), tags: main }));
 

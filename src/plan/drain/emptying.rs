@@ -81,7 +81,7 @@ impl Emptying {
                 ));
             }
         }
-        cordon(occupancy, &self.records, me, now).inspect_err(|_| self.first_look = Some(now))?;
+        cordon(occupancy, &self.records, timeout_at, me, now).inspect_err(|_| self.first_look = Some(now))?;
         if !may_stop {
             self.count(occupancy, now)?;
         }

@@ -7,6 +7,7 @@ mod emptying;
 pub mod fleet;
 mod occupancy;
 pub mod order;
+pub mod rescue;
 pub mod restore;
 pub(super) mod selection;
 mod terminate;
@@ -214,6 +215,11 @@ impl Drain {
         selection::screen(fleets, order, &self.progress.emptying.registered, cluster.name(), world)
     }
 
+    /// Makes it ours to finish or undo the drains of these groups, whoever began them.
+    fn take_over<'n>(&mut self, groups: impl Iterator<Item = &'n str>) {
+        self.progress.touched.extend(groups.map(str::to_owned));
+    }
+
     /// Whether the group is in a drain that this request must finish or undo.
     fn is_draining(&self, group: &Group) -> bool {
         DrainRecord::recorded_on(&group.tagged).is_some_and(|record| match record.holder == self.me.holder {
@@ -231,7 +237,17 @@ impl Drain {
         cluster: Option<&Cluster>,
         world: &Snapshot,
     ) -> Gate {
-        let mut ours = world.groups_of(providers)?;
+        self.leave(world.groups_of(providers)?, except, cluster, world)
+    }
+
+    /// The same for groups that are given, each after its provider's name.
+    fn leave(
+        &self,
+        mut ours: Vec<(&str, &Group)>,
+        except: &BTreeSet<String>,
+        cluster: Option<&Cluster>,
+        world: &Snapshot,
+    ) -> Gate {
         ours.retain(|(_, group)| self.is_draining(group) && !except.contains(group.name()));
         let is_in_use = |(provider, group): &(&str, &Group)| {
             cluster.is_some_and(|it| it.has(provider) || !group.members.is_empty())
@@ -250,7 +266,16 @@ impl Drain {
         world: &Snapshot,
         now: SystemTime,
     ) -> Gate {
-        let mut ours = world.groups_of(providers)?;
+        self.undo_groups(world.groups_of(providers)?, cluster, world, now)
+    }
+
+    fn undo_groups(
+        &mut self,
+        mut ours: Vec<(&str, &Group)>,
+        cluster: &str,
+        world: &Snapshot,
+        now: SystemTime,
+    ) -> Gate {
         // A duplicate delivery may have removed a record just as we suspended the processes again.
         let unrecorded = ours.iter().filter(|(_, group)| DrainRecord::recorded_on(&group.tagged).is_none());
         let lost = unrecorded

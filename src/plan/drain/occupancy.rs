@@ -10,6 +10,7 @@ use crate::plan::drain::order::{Disposal, Order};
 use crate::plan::services::room::Remaining;
 use crate::plan::{Gate, wait};
 use crate::stored::drain_record::DrainRecord;
+use crate::stored::id::is_name;
 
 /// Nobody reads more than this of a progress report.
 const NAMED_WHILE_WAITING: usize = 1000;
@@ -143,7 +144,9 @@ impl<'a> Occupancy<'a> {
     /// cluster counts more tasks than its hosts do, or the detach `was_refused`.
     fn unplaced(&self, was_refused: bool) -> Gate<Vec<&'a Task>> {
         let Remaining { cluster, world, .. } = *self.remaining;
-        let mut providers = world.providers(self.fleets.iter().map(|fleet| fleet.provider))?;
+        // A group that has no provider is filed under words that ECS would refuse as a name.
+        let mut providers =
+            world.providers(self.fleets.iter().map(|it| it.provider).filter(|it| is_name(it)))?;
         providers.retain(|_, provider| provider.has_managed_scaling());
         let on_hosts: u32 = world.hosts(cluster.name())?.iter().map(|host| host.task_count).sum();
         if providers.is_empty() || self.has_many_tasks && !was_refused && cluster.task_count <= on_hosts {

@@ -8,7 +8,9 @@ use crate::model::resources::{Group, HostStatus, Lifecycle, Member, WarmPool};
 use crate::model::snapshot::Snapshot;
 use crate::plan::drain::fleet::{Fleet, SUSPENDED_IN_A_DRAIN, TERMINATE};
 use crate::plan::{Gate, act, wait};
-use crate::stored::drain_record::{DRAIN_KEY, DrainRecord, NOTE_KEY, SIZES_KEY, Sizes, is_record_key};
+use crate::stored::drain_record::{
+    DEADLINE_KEY, DRAIN_KEY, DrainRecord, NOTE_KEY, SIZES_KEY, Sizes, is_record_key,
+};
 use crate::stored::found_draining::FoundDraining;
 
 /// Met when each provider's group is back in service: one in a drain, or one that a finished drain
@@ -29,8 +31,9 @@ pub fn put_back(cluster: &str, groups: &[(&str, &Group)], world: &Snapshot) -> G
             let fleet = Fleet::new(provider, group, world.hosts(cluster)?, &BTreeSet::new());
             steps.extend(activate(cluster, &fleet, &found));
         }
-        forget.extend(untag(group, |key| [DRAIN_KEY, SIZES_KEY, NOTE_KEY].contains(&key)));
-        forget_details.extend(untag(group, |key| is_record_key(key) && key != DRAIN_KEY));
+        let is_main = |key: &str| [DRAIN_KEY, DEADLINE_KEY, SIZES_KEY, NOTE_KEY].contains(&key);
+        forget.extend(untag(group, is_main));
+        forget_details.extend(untag(group, |key| is_record_key(key) && !is_main(key)));
     }
     if !pools.is_empty() {
         act([steps])?;

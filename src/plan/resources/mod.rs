@@ -2,7 +2,7 @@
 
 mod in_place;
 pub mod memory;
-mod providers;
+pub(super) mod providers;
 mod service;
 mod settings;
 

@@ -171,6 +171,9 @@ impl Attach {
             *self.state.claimed_at.get_or_insert(now) + world.freshness.wait() + FENCE + LONGEST_CALL;
         wait(groups.iter().filter(|_| now < fenced_at).filter_map(|(provider, group)| {
             let record = DrainRecord::recorded_on(&group.tagged)?;
+            if record.is_by_command() {
+                return Some(Blocker::CommandDrains { group: group.name().to_owned() });
+            }
             let claims = holdings.iter().find(|claims| claims.provider() == Some(provider))?;
             let leaving = claims.of(record.holder).find(|claim| !claim.is_held())?;
             Some(Blocker::Drainer { group: group.name().to_owned(), stack: leaving.stack_name.clone() })

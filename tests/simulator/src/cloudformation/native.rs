@@ -33,6 +33,10 @@ pub(super) fn create(world: &mut World, kind: &Kind, stack_tags: Tags) -> Result
             let arn = world.params.ecs_arn("service", &service_key(&spec.cluster, &spec.name));
             return world.create_service(spec).map(|()| arn).map_err(|error| error.to_string());
         }
+        Kind::Association { cluster, providers } => {
+            let put = world.put_providers(&cluster, &providers, Vec::new());
+            return put.map(|()| cluster).map_err(|error| error.to_string());
+        }
         Kind::Custom { .. } | Kind::Nested(_) | Kind::Failing => {
             return Err("This resource always fails.".into());
         }
@@ -85,6 +89,7 @@ pub(super) async fn stabilize(simulator: &Simulator, kind: &Kind) -> Result<(), 
             };
             wait(simulator, GROUP_TIMEOUT, is_full).await
         }
+        Kind::Association { cluster, .. } => settle(simulator, cluster).await,
         Kind::Service(spec) => stabilize_service(simulator, spec).await,
         _ => Ok(()),
     }
@@ -111,7 +116,7 @@ pub(super) async fn delete(simulator: &Simulator, kind: &Kind) -> Result<(), Str
     match kind {
         // The handler never deregisters instances (resource schema).
         Kind::Cluster(name) => {
-            wait(simulator, CLUSTER_TIMEOUT, |world| !world.cluster(name).is_busy()).await?;
+            settle(simulator, name).await?;
             match simulator.with(|world| world.delete_cluster(name)) {
                 Err(error) if error.code != "ClusterNotFoundException" => Err(error.to_string()),
                 _ => Ok(()),
@@ -132,6 +137,14 @@ pub(super) async fn delete(simulator: &Simulator, kind: &Kind) -> Result<(), Str
             });
             emptied
         }
+        // It puts an empty list, and drains nothing.
+        Kind::Association { cluster, .. } => {
+            settle(simulator, cluster).await?;
+            simulator
+                .with(|world| world.put_providers(cluster, &[], Vec::new()))
+                .map_err(|error| error.to_string())?;
+            settle(simulator, cluster).await
+        }
         Kind::Provider(spec) => simulator.with(|world| world.delete_provider(&spec.name)),
         Kind::Service(ServiceSpec { cluster, name, .. }) => {
             simulator.with(|world| world.delete_service(cluster, name));
@@ -140,6 +153,10 @@ pub(super) async fn delete(simulator: &Simulator, kind: &Kind) -> Result<(), Str
         }
         Kind::Custom { .. } | Kind::Nested(_) | Kind::Failing => Ok(()),
     }
+}
+
+async fn settle(simulator: &Simulator, cluster: &str) -> Result<(), String> {
+    wait(simulator, CLUSTER_TIMEOUT, |world| !world.cluster(cluster).is_busy()).await
 }
 
 fn empty_group(world: &mut World, name: &str) {

@@ -71,6 +71,11 @@ impl Template {
                 "Cluster": self.with_refs(&json!(spec.cluster)),
                 "DesiredCount": spec.desired,
             }),
+            Kind::Association { cluster, providers } => self.with_refs(&json!({
+                "Cluster": cluster,
+                "CapacityProviders": providers,
+                "DefaultCapacityProviderStrategy": [],
+            })),
             Kind::Custom { properties, .. } => {
                 let function = "arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function";
                 let mut members = self.with_refs(properties).as_object().cloned().unwrap_or_default();

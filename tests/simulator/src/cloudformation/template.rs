@@ -17,6 +17,7 @@ pub(super) enum Kind {
     Group(GroupSpec),
     Provider(ProviderSpec),
     Service(ServiceSpec),
+    Association { cluster: String, providers: Vec<String> },
     Custom { resource_type: String, properties: Value },
     Nested(Template),
     Failing,
@@ -46,7 +47,7 @@ impl Kind {
             Self::Group(GroupSpec { name, .. })
             | Self::Provider(ProviderSpec { name, .. })
             | Self::Service(ServiceSpec { name, .. }) => Some(name),
-            Self::Custom { .. } | Self::Nested(_) | Self::Failing => None,
+            Self::Association { .. } | Self::Custom { .. } | Self::Nested(_) | Self::Failing => None,
         }
     }
 
@@ -56,6 +57,7 @@ impl Kind {
             Self::Group(_) => "AWS::AutoScaling::AutoScalingGroup",
             Self::Provider(_) => "AWS::ECS::CapacityProvider",
             Self::Service(_) => "AWS::ECS::Service",
+            Self::Association { .. } => "AWS::ECS::ClusterCapacityProviderAssociations",
             Self::Custom { resource_type, .. } => resource_type,
             Self::Nested(_) => STACK_TYPE,
             Self::Failing => "AWS::CloudFormation::WaitCondition",
@@ -75,6 +77,10 @@ impl Kind {
             (Self::Nested(inner), _) => inner.active().any(|resource| resource.kind.refers_to(other)),
             (_, Self::Nested(inner)) => inner.active().any(|resource| self.refers_to(&resource.kind)),
             (Self::Provider(provider), Self::Group(group)) => provider.group == group.name,
+            (Self::Association { cluster, .. }, Self::Cluster(name)) => cluster == name,
+            (Self::Association { providers, .. }, Self::Provider(provider)) => {
+                providers.contains(&provider.name)
+            }
             (Self::Service(service), Self::Cluster(name)) => service.cluster == *name,
             (Self::Service(service), Self::Provider(provider)) => {
                 service.strategy.iter().any(|item| item.provider == provider.name)
@@ -121,6 +127,12 @@ impl Template {
 
     pub fn service(self, logical_id: &str, spec: ServiceSpec) -> Self {
         self.add(logical_id, Kind::Service(spec))
+    }
+
+    /// AWS's own association, with no default strategy. It can't be updated here.
+    pub fn association(self, logical_id: &str, cluster: &str, providers: &[&str]) -> Self {
+        let providers = providers.iter().map(|name| name.to_string()).collect();
+        self.add(logical_id, Kind::Association { cluster: cluster.into(), providers })
     }
 
     pub fn custom(self, logical_id: &str, resource_type: &str, properties: Value) -> Self {
