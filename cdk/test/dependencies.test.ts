@@ -18,6 +18,7 @@ import {
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
 import {
+  CfnCondition,
   CfnParameter,
   Duration,
   Fn,
@@ -249,6 +250,18 @@ describe('the drain is outlasted by', () => {
       memoryLimitMiB: 64,
     });
     assertOutlast(app, 'Worker', ['AWS::IAM::Policy']);
+  });
+
+  it('no daemon with a condition, which may not be there to depend on', () => {
+    const { stack, cluster, providers } = fleet();
+    const daemon = new ecs.CfnService(stack, 'Daemon', {
+      cluster: cluster.clusterName,
+      schedulingStrategy: 'DAEMON',
+    });
+    daemon.cfnOptions.condition = new CfnCondition(stack, 'IsWanted', {
+      expression: Fn.conditionEquals(new CfnParameter(stack, 'Wanted'), 'yes'),
+    });
+    assert.ok(!waitsFor(stack, logicalId(providers), 'Daemon'));
   });
 
   it("no replica service's task definition", () => {

@@ -200,6 +200,15 @@ describe('replaceHostsOnChange', () => {
       },
       /each old group would be retained/,
     ],
+    'a provider that a CfnCluster lists': [
+      {
+        then: (provider) =>
+          new ecs.CfnCluster(provider, 'Cluster', {
+            capacityProviders: [provider.capacityProviderName],
+          }),
+      },
+      /a CfnCluster lists it/,
+    ],
     'OnDelete.DETACH': [{ construct: { onDelete: OnDelete.DETACH } }, /Remove onDelete/],
     'an unfinished hand-over': [
       { construct: { handOver: HandOver.ADOPT } },

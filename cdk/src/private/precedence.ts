@@ -16,7 +16,9 @@ interface Edge {
 export function createAfter(later: CfnResource, earlier: CfnResource, onCycle: () => void): void {
   const edges = edgesOf(later);
   if (deployTogether(later, earlier)) {
-    edges.needed.push({ ...link(later, earlier), onCycle });
+    const edge = inOneTemplate(later, earlier);
+    edge.later.node.addDependency(edge.earlier);
+    edges.needed.push({ ...edge, onCycle });
   } else {
     edges.betweenStacks.push({ later, earlier, onCycle });
   }
@@ -25,9 +27,12 @@ export function createAfter(later: CfnResource, earlier: CfnResource, onCycle: (
 /** Deletes the resources under `kept` after `resource`, where they deploy together and can be. */
 export function outlast(kept: IConstruct[], resource: CfnResource): void {
   for (const earlier of kept.flatMap((construct) => findUnder(construct, CfnResource))) {
-    if (earlier !== resource && deployTogether(earlier, resource)) {
-      edgesOf(resource).wished.push(link(resource, earlier));
-    }
+    if (earlier === resource || !deployTogether(earlier, resource)) continue;
+    const edge = inOneTemplate(resource, earlier);
+    // One with a condition may not be there to depend on.
+    if (edge.earlier.cfnOptions.condition) continue;
+    edge.later.node.addDependency(edge.earlier);
+    edgesOf(resource).wished.push(edge);
   }
 }
 
@@ -54,13 +59,10 @@ const edgesOf = perStage((stage) => {
 });
 
 /** Between nested stacks, the dependency belongs in the nearest template that holds both ends. */
-function link(from: CfnResource, to: CfnResource): Edge {
+function inOneTemplate(from: CfnResource, to: CfnResource): Edge {
   for (const later of withEnclosingStacks(from)) {
     const earlier = withEnclosingStacks(to).find(({ stack }) => stack === later.stack);
-    if (earlier) {
-      later.node.addDependency(earlier);
-      return { later, earlier };
-    }
+    if (earlier) return { later, earlier };
   }
   throw new Error(`${from.node.path} and ${to.node.path} have no stack in common.`);
 }

@@ -110,6 +110,12 @@ function providerFaults(provider: ecs.CfnCapacityProvider, group: Group): string
   if (provider.name !== undefined && !referencedBy(provider.name).includes(group)) {
     faults.push('it has a name, which two providers cannot share. Remove capacityProviderName.');
   }
+  const lists = findInStage(provider, ecs.CfnCluster).flatMap((one) => one.capacityProviders ?? []);
+  if (lists.flatMap(referencedBy).includes(provider)) {
+    faults.push(
+      'a CfnCluster lists it, and would detach the old provider before its drain. Make a new provider that only this construct attaches.',
+    );
+  }
   if (!deployTogether(provider, group)) {
     faults.push(`it is in another stack than its group. Create it in ${group.stack.node.path}.`);
   }
