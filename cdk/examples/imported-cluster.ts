@@ -2,7 +2,7 @@
 //
 //   npx cdk deploy --app 'node build/examples/imported-cluster.js' -c cluster=NAME -c provider=NAME
 //
-// docs/cdk.md lists the other context keys, and the settings for a run against a local emulator.
+// DEVELOPING.md lists the other context keys, and the settings for a run against a local emulator.
 import { App, CfnOutput, CliCredentialsStackSynthesizer, Duration, Stack } from 'aws-cdk-lib';
 import { Cluster } from 'aws-cdk-lib/aws-ecs';
 import { ClusterCapacityProviders, OnDelete } from 'cdk-cluster-capacity-providers';
