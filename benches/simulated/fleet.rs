@@ -13,9 +13,9 @@ pub const PROVIDER: &str = "spot";
 /// How long the standalone tasks go on after the Delete, before they begin to shut down.
 pub const JOB_TIME: Duration = Duration::from_secs(30);
 
-const SERVICE_TASKS_PER_INSTANCE: u32 = 8;
-const JOBS_PER_INSTANCE: u32 = 2;
-const TASKS_PER_SERVICE: u32 = 80;
+pub const SERVICE_TASKS_PER_INSTANCE: u32 = 8;
+pub const JOBS_PER_INSTANCE: u32 = 2;
+pub const TASKS_PER_SERVICE: u32 = 80;
 const SLOTS_PER_STAYING_INSTANCE: u32 = 40;
 
 #[derive(Clone, Copy, PartialEq, strum::Display, strum::VariantArray)]

@@ -33,7 +33,7 @@ pub use simulator::Simulator;
 pub use switches::{Rollback, Switches};
 pub use world::model::*;
 pub use world::specs::*;
-pub use world::{Seed, World};
+pub use world::{CDK_DRAIN_HOOK, CDK_DRAIN_TIME, Refresh, RollingUpdate, Seed, World};
 
 /// The name under which the PUT of an answer appears in rules and in the call log.
 pub const UPLOAD: &str = "UploadAnswer";

@@ -159,9 +159,4 @@ impl World {
     pub fn schedule_action(&mut self, group: &str, after: Duration, sizes: (u32, u32, u32)) {
         self.schedule(after, Event::ScheduledAction { group: group.into(), sizes });
     }
-
-    pub fn start_instance_refresh(&mut self, group: &str) {
-        let refresh = Event::Refresh { group: group.into(), started: self.now, progressed: self.now };
-        self.schedule(self.params.reaction, refresh);
-    }
 }

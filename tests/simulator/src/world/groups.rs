@@ -1,9 +1,10 @@
-//! Auto Scaling groups: keeping the desired capacity, warm pools, scheduled actions and refreshes.
+//! Auto Scaling groups: keeping the desired capacity, warm pools and scheduled actions.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::model::*;
+use super::replacement::Replacement;
 use super::specs::GroupSpec;
 use super::{Event, World};
 use crate::Caller;
@@ -25,6 +26,7 @@ pub(crate) struct Fleet {
     pub oversized_since: Option<Duration>,
     /// Oldest first.
     pub launches: Vec<Launch>,
+    pub replacement: Option<Replacement>,
 }
 
 /// A scaling activity that adds an instance.
@@ -97,7 +99,8 @@ impl World {
 
     pub(super) fn balance(&mut self, name: &str) {
         let Some(group) = self.groups.get(name).cloned() else { return };
-        let (desired, counted) = (group.desired as usize, self.fleets[name].counted.len());
+        let surge = self.fleets[name].replacement.as_ref().map_or(0, |it| it.surge);
+        let (desired, counted) = ((group.desired + surge) as usize, self.fleets[name].counted.len());
         if !group.suspended.contains("Launch") {
             for present in counted..desired {
                 let at = self.now;
@@ -156,22 +159,6 @@ impl World {
         let runs = |group: &Group| !group.deleting && !group.suspended.contains("ScheduledActions");
         if self.groups.get(name).is_some_and(runs) {
             self.resize_group(name, sizes).expect("a scheduled action has consistent sizes");
-        }
-    }
-
-    /// Replaces one instance at a time, and gives up after an hour without progress (ASG guide).
-    pub(super) fn refresh(&mut self, group: String, started: Duration, mut progressed: Duration) {
-        let Some(suspended) = self.groups.get(&group).map(|group| &group.suspended) else { return };
-        let paused = ["InstanceRefresh", "Launch", "Terminate"].iter().any(|name| suspended.contains(*name));
-        let mut old = self.fleets[&group].counted.iter().map(|id| &self.instances[id]);
-        let next = old.find(|instance| instance.launched_at <= started && !instance.protected);
-        if let Some(id) = next.filter(|_| !paused).map(|instance| instance.id.clone()) {
-            self.begin_termination(&id, self.hosts[&id].unprotected_by.clone());
-            progressed = self.now;
-        }
-        if self.now - progressed < Duration::from_secs(3600) {
-            let step = self.params.instance_launch + self.params.instance_registration + self.params.reaction;
-            self.schedule(step, Event::Refresh { group, started, progressed });
         }
     }
 

@@ -1,5 +1,7 @@
 //! Managed scaling and managed termination protection (ECS guide, "cluster auto scaling").
 
+use std::time::Duration;
+
 use super::model::*;
 use super::{Event, World};
 
@@ -34,7 +36,15 @@ impl World {
             return;
         }
         let desired = if target > group.desired {
-            let step = (target - group.desired).max(settings.minimum_step as u32);
+            // It doesn't scale out while an instance is within its warm-up period.
+            let latest = self.fleets[name].launches.iter().rfind(|launch| launch.outcome.is_ok());
+            let warmup = Duration::from_secs(settings.warmup_seconds as u64);
+            if latest.is_some_and(|launch| self.now < launch.at + warmup) {
+                return self.wake_managed_scaling(name);
+            }
+            // With no instance to measure, it launches two, however many tasks wait.
+            let step =
+                if group.desired == 0 { 2 } else { target - group.desired }.max(settings.minimum_step as u32);
             (group.desired + step.min(settings.maximum_step as u32)).min(group.max)
         } else {
             let now = self.now;

@@ -11,6 +11,7 @@ pub(crate) mod model;
 mod placement;
 mod providers;
 pub(crate) mod query;
+mod replacement;
 mod scheduler;
 mod seed;
 mod services;
@@ -21,6 +22,7 @@ mod tasks;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, SystemTime};
 
+pub use replacement::{CDK_DRAIN_HOOK, CDK_DRAIN_TIME, Refresh, RollingUpdate};
 pub use seed::Seed;
 
 use crate::cloudformation::registry::Registry;
@@ -79,7 +81,7 @@ pub(crate) enum Event {
     ManagedScaling { group: String },
     ManagedScaleIn { group: String },
     ScheduledAction { group: String, sizes: (u32, u32, u32) },
-    Refresh { group: String, started: Duration, progressed: Duration },
+    Replace { group: String },
     HealthCheck { group: String },
     InService { instance: String },
     LeftLoadBalancer { instance: String },
@@ -166,7 +168,7 @@ impl World {
             Event::Balance { group } | Event::RetryLaunch { group } => self.balance(&group),
             Event::ManagedScaling { group } | Event::ManagedScaleIn { group } => self.scale(&group),
             Event::ScheduledAction { group, sizes } => self.run_scheduled_action(&group, sizes),
-            Event::Refresh { group, started, progressed } => self.refresh(group, started, progressed),
+            Event::Replace { group } => self.continue_replacement(&group),
             Event::HealthCheck { group } => self.check_health(&group),
             Event::LeftLoadBalancer { instance } => self.leave_load_balancer(&instance),
             Event::InService { instance } => self.enter_service(&instance),

@@ -141,16 +141,15 @@ impl World {
         }
     }
 
-    /// The slots that new instances of a group would give to the tasks that wait for its provider.
+    /// The slots that new instances of a group would give to the tasks that wait for its provider. Only
+    /// `PROVISIONING` tasks count, so their quota bounds each step (ECS guide, "managed scale-out behavior").
     pub(super) fn slots_awaited(&self, provider: &str, group: &Group) -> u32 {
-        let unplaced = (self.rosters.values())
-            .filter_map(|roster| Some(roster.unplaced.get(provider)? * roster.needs.share_of(group)));
-        let provisioning = (self.contents.values())
+        (self.contents.values())
             .flat_map(|contents| &contents.provisioning)
             .map(|id| &self.tasks[id])
             .filter(|task| task.provider.as_deref() == Some(provider))
-            .map(|task| self.needs(task.service.as_deref()).share_of(group));
-        unplaced.chain(provisioning).sum()
+            .map(|task| self.needs(task.service.as_deref()).share_of(group))
+            .sum()
     }
 
     /// Returns `<family>:<revision>`. A definition that the family already has keeps its revision.

@@ -20,7 +20,7 @@ pub(crate) struct Roster {
     /// The running and the pending tasks of each deployment.
     by_deployment: BTreeMap<String, (i64, i64)>,
     live: i64,
-    /// Tasks that found no room, by provider. Managed scaling grows groups for them.
+    /// Tasks that found no room, by provider.
     pub unplaced: BTreeMap<String, u32>,
 }
 
@@ -225,11 +225,6 @@ impl World {
                 self.insert_provisioning_task(task);
             } else {
                 *self.roster_mut(key).unplaced.entry(counted_as).or_default() += 1;
-            }
-        }
-        for provider in self.rosters[key].unplaced.clone().keys() {
-            if let Some(group) = self.providers.get(provider).and_then(Provider::group).map(String::from) {
-                self.wake_managed_scaling(&group);
             }
         }
     }

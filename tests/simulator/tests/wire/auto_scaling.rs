@@ -127,6 +127,43 @@ async fn an_instance_refresh_replaces_all_but_protected_instances() {
     assert_eq!(is_old, [true, false, false]);
 }
 
+/// Gives the fewest and the most instances that were in service, and the seconds until all were new.
+async fn replace_ten(start: impl FnOnce(&mut World)) -> (usize, usize, u64) {
+    let (sim, _, old) = one_group(GroupSpec::new("a-hosts", "web", 10).protected());
+    sim.with(start);
+    let (mut fewest, mut most, mut seconds) = (10, 10, 0);
+    while sim.instances_of("a-hosts").iter().any(|host| old.contains(&host.id)) {
+        let in_service =
+            sim.instances_of("a-hosts").iter().filter(|it| it.lifecycle == Lifecycle::InService).count();
+        (fewest, most, seconds) = (fewest.min(in_service), most.max(in_service), seconds + 1);
+        pass(1).await;
+    }
+    pass(100).await;
+    assert_eq!((sim.instances_of("a-hosts").len(), sim.group("a-hosts").suspended.len()), (10, 0));
+    assert!(!sim.with(|world| world.is_replacing("a-hosts")));
+    (fewest, most, seconds)
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_instance_refresh_keeps_within_its_percentages_and_waits_for_each_warm_up() {
+    let refresh = |min_healthy_percent, max_healthy_percent, warmup| {
+        let warmup = std::time::Duration::from_secs(warmup);
+        let preferences =
+            Refresh { min_healthy_percent, max_healthy_percent, warmup, replaces_protected: true };
+        replace_ten(move |world| world.start_instance_refresh_with("a-hosts", preferences))
+    };
+    assert!(matches!(refresh(90, 100, 0).await, (9, ..=10, 330..360)));
+    assert!(matches!(refresh(90, 100, 300).await, (9, ..=10, 3030..3060)));
+    assert!(matches!(refresh(100, 200, 10).await, (10, 20, 100..110)));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_rolling_update_terminates_first_unless_that_would_leave_too_few() {
+    let roll = |policy| replace_ten(move |world| world.start_rolling_update("a-hosts", policy));
+    assert!(matches!(roll(RollingUpdate::default()).await, (9, 10, 600..630)));
+    assert!(matches!(roll(RollingUpdate { batch_size: 5, min_in_service: 10 }).await, (10, 15, 150..160)));
+}
+
 #[tokio::test(start_paused = true)]
 async fn managed_scaling_follows_the_tasks_and_protects_busy_hosts() {
     let (sim, client, _) = one_group(GroupSpec::new("a-hosts", "web", 0));
@@ -136,6 +173,12 @@ async fn managed_scaling_follows_the_tasks_and_protects_busy_hosts() {
         world.add_service(ServiceSpec::new("web", "api", 25).on("a"));
     });
     pass(300).await;
+    assert_eq!(
+        sim.group("a-hosts").desired,
+        2,
+        "the first step is two, and the next waits for their warm-up"
+    );
+    pass(200).await;
     assert_eq!((sim.group("a-hosts").desired, sim.service("web", "api").running), (3, 25));
     let host = sim.instances_of("a-hosts").remove(0).id;
     let fields = format!("InstanceIds.member.1={host}&ProtectedFromScaleIn=false");

@@ -114,7 +114,7 @@ async fn tasks_are_provisioning_until_managed_scaling_brings_hosts() {
     let sim = scaling_from_zero(5);
     sim.with(|world| world.add_service(ServiceSpec::new("web", "api", 3).on("a").distinct_instance()));
     assert_eq!(sim.service("web", "api").pending, 3);
-    pass(200).await;
+    pass(500).await;
     let service = sim.service("web", "api");
     assert_eq!((service.running, service.pending, sim.group("a-hosts").desired), (3, 0, 3));
 }
