@@ -4,10 +4,11 @@
 #     --capabilities CAPABILITY_IAM
 #
 # The cluster takes the stack's name, which the function's Clusters parameter must allow.
+# That name can't start with aws, ecs or fargate, because the provider's name is made from it.
 #
-# To replace the group, deploy again with `--parameter-overrides FleetVersion=2`. CloudFormation
-# makes a new group and provider, Providers attaches it beside the old one, and the service moves.
-# The old group drains only in the cleanup, so a rollback finds its instances still running.
+# Deploy again whenever there is a new image, or with another InstanceType. CloudFormation makes a
+# new group and provider, Providers brings up their hosts beside the old ones, and the service
+# moves. The old group drains only in the cleanup, so a bad image rolls back and costs no task.
 AWSTemplateFormatVersion: "2010-09-09"
 Description: An ECS cluster with one Auto Scaling capacity provider and a service.
 
@@ -16,10 +17,6 @@ Parameters:
     Type: String
     Description: The stack that template.yaml was deployed as.
     Default: capacity-providers
-  FleetVersion:
-    Type: Number
-    Description: Raise this to replace the group and its provider.
-    Default: 1
   InstanceType:
     Type: String
     Default: t3.small
@@ -73,8 +70,7 @@ Resources:
   Provider:
     Type: AWS::ECS::CapacityProvider
     Properties:
-      # The name can't start with aws, ecs or fargate, as a stack's might.
-      Name: !Sub hosts-${AWS::StackName}-${FleetVersion}
+      # It has no Name, so that it can be replaced with its group.
       AutoScalingGroupProvider:
         AutoScalingGroupArn: !Ref Group
         ManagedScaling:
@@ -85,11 +81,13 @@ Resources:
   Group:
     Type: AWS::AutoScaling::AutoScalingGroup
     DependsOn: [InternetRoute, SubnetRoutes]
+    # A new version of the launch template replaces the group, which must have no name for that.
+    UpdatePolicy:
+      AutoScalingReplacingUpdate:
+        WillReplace: true
     Properties:
-      # A new name is what makes CloudFormation replace the group.
-      AutoScalingGroupName: !Sub hosts-${AWS::StackName}-${FleetVersion}
       # A host that registers before its provider exists may not be tied to it, so AWS advises
-      # starting empty. Managed scaling launches hosts when the service asks for them.
+      # starting empty. Managed scaling launches the first hosts, and Providers those of a roll.
       MinSize: "0"
       MaxSize: "4"
       NewInstancesProtectedFromScaleIn: true

@@ -5,6 +5,8 @@ mod support;
 
 mod foresight;
 mod moves;
+mod progress;
+mod refresh;
 mod setbacks;
 mod site;
 mod sizes;

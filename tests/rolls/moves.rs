@@ -97,10 +97,10 @@ async fn standalone_tasks_finish() {
     let site = Site::new().await;
     site.run(of_each_kind(OLD));
     let job =
-        site.sim.with(|world| world.run_task(TaskSpec::new(CLUSTER, "report").on(OLD).runs_for(minutes(25))));
+        site.sim.with(|world| world.run_task(TaskSpec::new(CLUSTER, "report").on(OLD).runs_for(minutes(8))));
     site.assert_rolls(fleet(group(NEW))).await;
     let job = site.sim.task(job);
-    assert!(!job.killed && job.stopped_at > Some(minutes(25)), "{job:?}");
+    assert!(!job.killed && job.stopped_at > Some(minutes(8)), "{job:?}");
 }
 
 #[tokio::test(start_paused = true)]

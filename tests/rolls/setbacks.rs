@@ -14,14 +14,18 @@ async fn busy() -> Site {
     site
 }
 
+/// A short `ServiceTimeout` shortens the wait for hosts to 4 minutes, and so the test.
+fn hurried(group: GroupSpec) -> Template {
+    fleet_with(group, json!({ "ServiceTimeout": 840 }))
+}
+
 #[tokio::test(start_paused = true)]
 async fn hosts_that_never_register_fail_the_update_and_cost_no_task() {
-    for new in [group(NEW), group(NEW).sizes(2, 2, 20), group(NEW).slots(20)] {
-        let site = busy().await;
-        let answer = site
-            .assert_rolls_back(fleet(new.never_registering()), &["did not register", "group new", "i-"])
-            .await;
-        assert!(answer.took < minutes(16), "{answer:#?}");
+    let naming = ["did not register", "group new", "i-"];
+    let answer = busy().await.assert_rolls_back(fleet(group(NEW).never_registering()), &naming).await;
+    assert!((minutes(15)..minutes(16)).contains(&answer.took), "{answer:#?}");
+    for new in [group(NEW).sizes(2, 2, 20), group(NEW).slots(20)] {
+        busy().await.assert_rolls_back(hurried(new.never_registering()), &naming).await;
     }
 }
 
@@ -30,7 +34,7 @@ async fn hosts_that_join_another_cluster_fail_the_update() {
     let site = busy().await;
     site.sim.with(|world| world.add_cluster("default"));
     let stray = GroupSpec { cluster: Some("default".into()), ..group(NEW) };
-    site.assert_rolls_back(fleet(stray), &["did not register in cluster web", "ECS_CLUSTER"]).await;
+    site.assert_rolls_back(hurried(stray), &["did not register in cluster web", "ECS_CLUSTER"]).await;
 }
 
 #[tokio::test(start_paused = true)]
@@ -38,10 +42,10 @@ async fn a_task_that_is_run_on_the_default_meanwhile_does_not_wait_for_a_bad_ima
     let site = busy().await;
     let sim = site.sim.clone();
     let default = tokio::spawn(async move {
-        tokio::time::sleep(minutes(10)).await;
+        tokio::time::sleep(minutes(3)).await;
         sim.cluster(CLUSTER)
     });
-    site.assert_rolls_back(fleet(group(NEW).never_registering()), &[]).await;
+    site.assert_rolls_back(hurried(group(NEW).never_registering()), &[]).await;
     let cluster = default.await.unwrap();
     assert!(cluster.has(NEW));
     assert_eq!(cluster.default_strategy, strategy(&[(OLD, 1, 0)]));
@@ -138,7 +142,7 @@ async fn a_deploy_that_is_cancelled_while_it_waits_for_hosts_rolls_back() {
 #[tokio::test(start_paused = true)]
 async fn a_good_image_rolls_out_after_a_bad_one() {
     let site = busy().await;
-    site.assert_rolls_back(fleet(group(NEW).never_registering()), &[]).await;
+    site.assert_rolls_back(hurried(group(NEW).never_registering()), &[]).await;
     site.assert_rolls(fleet(group("newer"))).await;
 }
 

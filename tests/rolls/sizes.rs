@@ -159,3 +159,11 @@ async fn a_launch_that_is_refused_only_at_first_is_waited_for() {
     });
     site.assert_rolls(fleet(group(NEW).refusing_launches(0, "Invalid IAM Instance Profile ARN."))).await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_long_wait_for_the_cluster_does_not_count_against_the_new_hosts() {
+    let site = full().await;
+    site.sim.with(|world| world.make_busy(CLUSTER, minutes(5)));
+    // With this timeout they get 4 minutes.
+    site.assert_rolls(fleet_with(group(NEW), json!({ "ServiceTimeout": 840 }))).await;
+}

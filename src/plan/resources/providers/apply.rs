@@ -1,4 +1,4 @@
-//! Create and Update of `Custom::ClusterCapacityProviders`. They only ever add.
+//! Create and Update of `Custom::ClusterCapacityProviders`. They only ever add: providers, and in a swap hosts.
 
 use std::time::SystemTime;
 
@@ -53,7 +53,7 @@ pub struct Attaching {
     contests: Contests,
     association: Association,
     has_looked_since_put: bool,
-    /// By when this request's claims were in place.
+    /// By when this request's claims were in place, and its providers attached.
     claimed_at: Option<SystemTime>,
 }
 
@@ -109,7 +109,8 @@ impl Attach {
         let (mut grant, cleanup) = self.claim(&generation, &holdings, cluster, world, now)?;
         let growth = match &cleanup {
             Some(cleanup) => {
-                pre_scale::plan(cleanup, &self.spec, &mut self.state.inquiry, world, &self.me, now)?
+                let Attaching { claimed_at, inquiry, .. } = &mut self.state;
+                pre_scale::plan(cleanup, &self.spec, *claimed_at, inquiry, world, &self.me, now)?
             }
             None => Growth::default(),
         };

@@ -1,6 +1,7 @@
 //! `Custom::ClusterCapacityProviders`.
 
 pub mod apply;
+mod arrival;
 mod cleanup;
 pub mod delete;
 pub mod fate;
