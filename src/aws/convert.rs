@@ -1,6 +1,6 @@
 //! From the SDK's types to the model's, and back.
 
-use std::time::UNIX_EPOCH;
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use aws_sdk_autoscaling::types as scaling;
 use aws_sdk_ecs::types as ecs;
@@ -18,6 +18,10 @@ use crate::stored::tags::Tagged;
 
 pub fn text(value: Option<&str>) -> String {
     value.unwrap_or_default().to_owned()
+}
+
+pub fn time(value: Option<&aws_smithy_types::DateTime>) -> SystemTime {
+    value.and_then(|time| (*time).try_into().ok()).unwrap_or(UNIX_EPOCH)
 }
 
 pub fn unsigned(number: i32) -> u32 {
@@ -257,10 +261,7 @@ pub fn host(instance: &ecs::ContainerInstance) -> Option<Host> {
         task_count: unsigned(instance.running_tasks_count()) + unsigned(instance.pending_tasks_count()),
         free: capacity(instance.remaining_resources()),
         size: capacity(instance.registered_resources()),
-        registered_at: instance
-            .registered_at()
-            .and_then(|time| (*time).try_into().ok())
-            .unwrap_or(UNIX_EPOCH),
+        registered_at: time(instance.registered_at()),
     })
 }
 

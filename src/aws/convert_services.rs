@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use aws_sdk_ecs::types as ecs;
 
-use super::convert::{strategy, tagged, text, unsigned};
+use super::convert::{strategy, tagged, text, time, unsigned};
 use crate::model::placement::{Capacity, TaskDefinition};
 use crate::model::resources::{Counts, Deployment, Rollout, Scheduler, Service};
 
@@ -52,6 +52,7 @@ pub fn service(service: &ecs::Service) -> Option<Service> {
             .any(|it| it.r#type() == Some(&ecs::PlacementConstraintType::DistinctInstance)),
         rollout_pauses: service.deployment_configuration().map(pauses).unwrap_or_default(),
         events: service.events().iter().take(LATEST_EVENTS).map(|event| text(event.message())).collect(),
+        latest_event_at: time(service.events().first().and_then(|event| event.created_at())),
     })
 }
 

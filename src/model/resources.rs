@@ -262,6 +262,7 @@ pub struct Service {
     pub rollout_pauses: Duration,
     /// The newest first.
     pub events: Vec<String>,
+    pub latest_event_at: SystemTime,
 }
 
 #[derive(Debug, Clone, Copy, Default)]

@@ -145,3 +145,37 @@ async fn a_roll_is_the_same_whichever_way_the_unknowns_go_and_when_reads_are_lat
         assert_eq!(site.sim.group(NEW).sizes(), (0, OLD_HOSTS as u32, 20), "seed {seed}");
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_new_group_and_provider_that_reads_do_not_show_yet_are_waited_for() {
+    let site = Site::new().await;
+    site.run(of_each_kind(OLD));
+    let lag = Duration::from_secs(5);
+    site.sim.set_faults(Faults { stale_reads: lag, least_lag: lag, ..Faults::default() });
+    site.assert_rolls(fleet(group(NEW))).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_late_read_of_a_deployment_that_someone_else_began_is_not_taken_for_a_rollback() {
+    let site = Site::new().await;
+    site.run([service("api", 10)]);
+    let sim = site.sim.clone();
+    tokio::spawn(async move {
+        let lag = Duration::from_secs(30);
+        sim.set_faults(Faults { stale_reads: lag, prompt_reads: 1.0, ..Faults::default() });
+        sim.wait_until(minutes(5), |world| world.cluster(CLUSTER).default_strategy[0].provider == NEW).await;
+        sim.with(|world| world.params.task_start = minutes(1));
+        tokio::time::sleep(Duration::from_secs(9)).await;
+        sim.with(|world| world.redeploy(CLUSTER, "api", strategy(&[(NEW, 1, 0)])).unwrap());
+        tokio::time::sleep(Duration::from_secs(10)).await;
+        // Only the services are read late.
+        sim.inject(Rule::before("*", |world| world.faults.prompt_reads = 1.0));
+        sim.inject(
+            Rule::before("DescribeServices", move |world| {
+                (world.faults.least_lag, world.faults.prompt_reads) = (lag, 0.0)
+            })
+            .times(5),
+        );
+    });
+    site.assert_rolls(fleet(group(NEW))).await;
+}

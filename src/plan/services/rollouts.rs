@@ -23,6 +23,9 @@ pub struct Rollouts {
     /// rolled back, and nothing else shows that once the rollback is over.
     #[serde(rename = "Deployments")]
     started: BTreeSet<String>,
+    /// By service, the time of its newest event when it was seen on its way to its new strategy.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    heard_at: BTreeMap<String, SystemTime>,
     /// By service, the moves that may have to be taken back.
     moves: BTreeMap<String, Move>,
     #[serde(rename = "Moving")]
@@ -78,9 +81,16 @@ impl Rollouts {
             let is_changing = service.others.iter().any(|old| old.strategy != *target);
             if primary.strategy == *target && is_changing {
                 self.started.insert(key(&name, target));
+                let heard_at = self.heard_at.entry(name.clone()).or_insert(service.latest_event_at);
+                *heard_at = service.latest_event_at.max(*heard_at);
             }
             let is_ours = self.started.contains(&key(&name, target));
-            if is_ours && (primary.strategy != *target || primary.rollout == Rollout::Failed) {
+            // A duplicate delivery may have started the deployment, and a late read then shows the old
+            // strategy again. So does a rollback, but that comes with newer events.
+            let has_no_news = self.heard_at.get(&name).is_some_and(|time| service.latest_event_at <= *time);
+            if is_ours && primary.strategy != *target && has_no_news {
+                under_way.push(*service);
+            } else if is_ours && (primary.strategy != *target || primary.rollout == Rollout::Failed) {
                 failed.push(Blocker::RolloutFailed { service: name, events: service.events.clone() });
             } else if primary.strategy != *target {
                 failed.extend(too_slow(service, by, now));

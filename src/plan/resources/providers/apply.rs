@@ -237,7 +237,11 @@ impl Attach {
         let edits = std::mem::take(&mut grant.edits);
         let mut objections = std::mem::take(&mut grant.objections);
         let cleanup = Cleanup::after(&application, holdings, world)?;
-        if !edits.is_empty() {
+        if let Some(cleanup) = &cleanup {
+            objections.extend(cleanup.unseen_groups(world)?);
+        }
+        // While a provider or a group doesn't show yet, its services would seem to have nowhere to go.
+        if !edits.is_empty() && (objections.is_empty() || cleanup.is_none()) {
             let (wish, inquiry) = (&grant.wish, &mut self.state.inquiry);
             objections.extend(foresee(&application, cleanup.as_ref(), wish, holdings, inquiry, world, now)?);
         }

@@ -8,6 +8,7 @@ use crate::model::spec::OnDelete;
 use crate::model::strategy::{Item, Strategy, is_fargate};
 use crate::plan::drain::displaced::demands_of;
 use crate::plan::drain::fleet::Fleet;
+use crate::plan::objection::Objection;
 use crate::plan::ownership::inquiry::{Inquiry, Maker};
 use crate::plan::ownership::release::heir;
 use crate::plan::resources::providers::fate::is_retained;
@@ -106,6 +107,15 @@ impl Cleanup {
         let mut later = (*cluster).clone();
         later.providers.extend(swap.arriving.iter().filter(|name| !cluster.has(name)).cloned());
         Ok(Some(Self { swap, on_delete, cluster: later }))
+    }
+
+    /// The same deploy has just made the arriving groups, and a late read may not show them yet.
+    pub fn unseen_groups(&self, world: &Snapshot) -> Gate<Vec<Objection>> {
+        let providers = world.providers(self.swap.arriving.iter().map(String::as_str))?;
+        let names = providers.values().filter_map(|provider| provider.group.as_deref());
+        let groups = world.groups(names.clone())?;
+        let unseen = names.filter(|name| !groups.contains_key(name));
+        Ok(unseen.map(|name| Objection::missing(format!("Auto Scaling group {name}"))).collect())
     }
 
     pub fn leaving_fleets<'w>(&self, world: &'w Snapshot) -> Gate<Vec<Fleet<'w>>> {
