@@ -11,8 +11,8 @@ from pathlib import Path
 MAX_ZIP_BYTES = 5_000_000
 LAMBDA_GLIBC = (2, 34)  # What provided.al2023 has.
 
-# The class that Rust gives its exceptions. A `panic = "abort"` build has no code that throws one.
-UNWINDING_MARKER = b"MOZ\0RUST"
+# A message that only Rust's unwinder can print. The linker drops it from a `panic = "abort"` build.
+UNWINDING_MARKER = b"Rust panics must be rethrown"
 
 
 def zipped(binary: bytes) -> bytes:

@@ -15,10 +15,10 @@ use crate::custom_resource::answer::UploadError;
 use crate::custom_resource::metrics::{self, Metric};
 use crate::custom_resource::request::{EnvelopeError, unwrap_sns};
 use crate::custom_resource::work::{Conclusion, Work};
-use crate::custom_resource::{Answer, Request, properties};
+use crate::custom_resource::{Answer, Request, properties, scheduled};
 use crate::engine::{Checkpoint, Engine, Live, Rebuilt, Stage, panicked};
 use crate::model::blocker::Blocker;
-use crate::model::schedule::Schedule;
+use crate::model::schedule::{LONGEST_CALL, Schedule};
 use crate::plan::{Context, Premise, job_for};
 use crate::stored::id::{Digest, Holder};
 use crate::stored::tags::{as_stored, write_time};
@@ -72,6 +72,11 @@ impl Handler {
     pub async fn handle(&self, event: Value, invocation: Invocation) -> Result<(), Error> {
         let clock = Clock::reading(invocation.now);
         let event = unwrap_sns(event);
+        if event.get(scheduled::EVENT_KEY).is_some() {
+            let span = tracing::error_span!("check", invocation_id = invocation.request_id);
+            self.check(&event, &invocation, clock).instrument(span).await;
+            return Ok(());
+        }
         let request = Request::read(&event)?;
         if request.resource_type == SELF_TEST {
             let time_left = clock.until(invocation.deadline.min(request.deadline(invocation.now)));
@@ -87,6 +92,27 @@ impl Handler {
             invocation_id = invocation.request_id,
         );
         self.answer(&event, &request, &invocation, clock).instrument(span).await
+    }
+
+    /// A failure is reported as a metric. The next scheduled check is its retry.
+    async fn check(&self, event: &Value, invocation: &Invocation, clock: Clock) {
+        let aws = Aws::new(&self.config, self.http.clone(), clock, LONGEST_CALL);
+        let (values, remarks) = match scheduled::run(&aws, event, clock, invocation.deadline).await {
+            Ok(findings) => {
+                let told = findings.iter().take(LOGGED_REMARKS).map(|finding| match &finding.cluster {
+                    Some(cluster) => format!("cluster {cluster}: {finding}"),
+                    None => finding.to_string(),
+                });
+                (
+                    vec![(Metric::Drift, findings.len()), (Metric::CheckFailed, 0)],
+                    Vec::from_iter(told).join("\n"),
+                )
+            }
+            // With no Drift, so that an alarm on it isn't cleared.
+            Err(problem) => (vec![(Metric::CheckFailed, 1)], problem),
+        };
+        let details = json!({ "remarks": remarks });
+        (self.write_metrics)(metrics::line(&invocation.function_arn, clock.now(), &values, details));
     }
 
     async fn answer(

@@ -21,6 +21,8 @@ pub enum Metric {
     Duration,
     UndoneDrains,
     Notes,
+    Drift,
+    CheckFailed,
 }
 
 /// `details` is a map of fields that are no metrics. They tell whoever follows an alarm what it was about.

@@ -9,6 +9,7 @@ pub mod properties;
 mod reader;
 pub mod request;
 pub mod response_url;
+mod scheduled;
 #[cfg(test)]
 mod schema;
 mod work;

@@ -19,19 +19,14 @@ def function_zip():
     return buffer.getvalue()
 
 
-def deploy_plain_template(cloud):
+def deploy_plain_template(cloud, **settings):
     s3 = cloud.client("s3")
     s3.create_bucket(Bucket="code")
     s3.put_object(Bucket="code", Key="bootstrap.zip", Body=function_zip())
-    stack = Stack(
-        cloud,
-        "capacity-providers",
-        ROOT / "dist/cloudformation.yaml",
-        Clusters="demo",
-        CodeBucket="code",
-        CodeKey="bootstrap.zip",
-    )
+    parameters = {"Clusters": "demo", "CodeBucket": "code", "CodeKey": "bootstrap.zip"} | settings
+    stack = Stack(cloud, "capacity-providers", ROOT / "dist/cloudformation.yaml", **parameters)
     assert stack.create() == "CREATE_COMPLETE"
+    return stack
 
 
 def control_simulator(cloud, path, body=None):

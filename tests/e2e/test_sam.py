@@ -51,8 +51,13 @@ def test_each_named_cluster_reaches_the_policy_and_deletion_leaves_nothing(cloud
     sam_deploy(cloud, "prod,team-*")
     iam = cloud.client("iam")
     role = Stack(cloud, "capacity-providers", template=None).physical_id("Role")
-    policy = iam.get_role_policy(RoleName=role, PolicyName="capacity-providers")["PolicyDocument"]
-    statements = {statement["Sid"]: statement for statement in policy["Statement"]}
+    documents = [
+        iam.get_role_policy(RoleName=role, PolicyName="capacity-providers")["PolicyDocument"]
+    ]
+    for policy in iam.list_attached_role_policies(RoleName=role)["AttachedPolicies"]:
+        version = iam.get_policy_version(PolicyArn=policy["PolicyArn"], VersionId="v1")
+        documents.append(version["PolicyVersion"]["Document"])
+    statements = {it["Sid"]: it for document in documents for it in document["Statement"]}
 
     clusters = ["arn:*:ecs:*:*:cluster/prod", "arn:*:ecs:*:*:cluster/team-*"]
     services = ["arn:*:ecs:*:*:service/prod/*", "arn:*:ecs:*:*:service/team-*/*"]
@@ -61,7 +66,8 @@ def test_each_named_cluster_reaches_the_policy_and_deletion_leaves_nothing(cloud
         "ArnLike": {"ecs:cluster": clusters},
         "StringEquals": {"aws:RequestedRegion": REGION},
     }
-    assert statements["ClaimNamedClustersAndServices"]["Resource"] == clusters + services
+    assert statements["ClaimNamedClusters"]["Resource"] == clusters
+    assert statements["ClaimServicesOfNamedClusters"]["Resource"] == services
     [function] = cloud.client("lambda").list_functions()["Functions"]
     assert statements["InvokeItself"]["Resource"] == function["FunctionArn"]
 

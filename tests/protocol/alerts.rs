@@ -47,7 +47,7 @@ impl Metrics {
         self.values(metric).iter().sum()
     }
 
-    fn remarks(&self, metric: &str) -> String {
+    pub fn remarks(&self, metric: &str) -> String {
         let line = self.lines(metric).into_iter().find(|line| line[metric] != 0).expect("it was counted");
         line["remarks"].as_str().unwrap().to_owned()
     }

@@ -11,6 +11,7 @@ mod fixture;
 mod input;
 mod partitions;
 mod samples;
+mod schedule;
 #[path = "../support/mod.rs"]
 mod support;
 
