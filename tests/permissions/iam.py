@@ -1,7 +1,10 @@
-"""As much of IAM's evaluation as the two policies use. Anything else is an error, never a pass."""
+"""Puts questions to @cloud-copilot/iam-simulate, which knows each action's resources and keys."""
 
-import re
+import json
+import subprocess
 from dataclasses import dataclass
+from itertools import groupby
+from pathlib import Path
 from typing import Any
 
 Context = dict[str, list[str]]
@@ -22,68 +25,43 @@ class Check:
     resource: str
     context: Context
 
-    def deployed(self, pattern: str) -> str:
-        """The pattern, in a policy that was deployed with the stack that sent the request."""
-        # No scenario's root stack has a hyphen in its name, and a nested stack's starts with it.
-        root_name = self.stack_id.split("/")[1].split("-")[0]
-        return pattern.replace(STACK_ID, self.stack_id).replace(ROOT_NAME, root_name)
-
 
 @dataclass(frozen=True)
 class Statement:
     policy: str
-    actions: list[str]
-    resources: list[str]
-    conditions: dict[str, dict[str, Any]]
+    fields: dict[str, Any]
 
-    @classmethod
-    def parse(cls, policy: str, fields: dict[str, Any]) -> "Statement":
-        known = {"Sid", "Effect", "Action", "Resource", "Condition"}
-        if fields["Effect"] != "Allow" or not known.issuperset(fields):
-            raise NotImplementedError(f"can't evaluate {fields}")
-        actions, resources = as_list(fields["Action"]), as_list(fields["Resource"])
-        return cls(policy, actions, resources, fields.get("Condition", {}))
+    @property
+    def actions(self) -> list[str]:
+        actions = self.fields["Action"]
+        return [actions] if isinstance(actions, str) else actions
 
-    def allows(self, check: Check) -> bool:
-        # Actions are compared whole, so a wildcard among them shows up as unused.
-        return (
-            check.action in self.actions
-            and any(arn_matches(check.deployed(it), check.resource) for it in self.resources)
-            and all(
-                holds(operator, as_list(wanted), check.context.get(key, []))
-                for operator, keys in self.conditions.items()
-                for key, wanted in keys.items()
-            )
-        )
+    def deployed_with(self, stack_id: str) -> Any:
+        # No scenario's root stack has a hyphen in its name, and a nested stack's starts with it.
+        root_name = stack_id.split("/")[1].split("-")[0]
+        text = json.dumps(self.fields)
+        return json.loads(text.replace(STACK_ID, stack_id).replace(ROOT_NAME, root_name))
 
 
-def is_allowed(statements: list[Statement], check: Check) -> bool:
-    return any(statement.allows(check) for statement in statements)
+def allowing(role: list[Statement], checks: list[Check]) -> list[list[Statement]]:
+    """For each check, the statements that allow it: none if it is denied."""
+    questions = [
+        {
+            "statements": [statement.deployed_with(stack_id) for statement in role],
+            "checks": [vars(check) for check in of_one_stack],
+        }
+        for stack_id, of_one_stack in groupby(checks, lambda check: check.stack_id)
+    ]
+    command = ["node", Path(__file__).parent / "simulate.mjs"]
+    answers = subprocess.check_output(command, input=json.dumps(questions), text=True)
+    return [[role[position] for position in positions] for positions in json.loads(answers)]
 
 
-def as_list(value: str | list[str]) -> list[str]:
-    return [value] if isinstance(value, str) else value
+def allowed(role: list[Statement], checks: list[Check]) -> list[Check]:
+    assert checks
+    return [check for check, by in zip(checks, allowing(role, checks), strict=True) if by]
 
 
-def holds(operator: str, wanted: list[str], given: list[str]) -> bool:
-    match operator:
-        case "Null":
-            return wanted == ["false" if given else "true"]
-        case "StringEquals":
-            return any(value in wanted for value in given)
-        case "ArnLike":
-            return any(arn_matches(pattern, arn) for pattern in wanted for arn in given)
-        case "ForAllValues:StringLike":
-            return all(any(matches(pattern, value) for pattern in wanted) for value in given)
-    raise NotImplementedError(f"can't evaluate {operator}")
-
-
-def arn_matches(pattern: str, arn: str) -> bool:
-    """Each of an ARN's six parts is matched on its own."""
-    patterns, parts = pattern.split(":", 5), arn.split(":", 5)
-    return pattern == "*" or (len(patterns) == len(parts) and all(map(matches, patterns, parts)))
-
-
-def matches(pattern: str, text: str) -> bool:
-    expression = re.escape(pattern).replace(r"\*", ".*").replace(r"\?", ".")
-    return re.fullmatch(expression, text) is not None
+def denied(role: list[Statement], checks: list[Check]) -> list[Check]:
+    assert checks
+    return [check for check, by in zip(checks, allowing(role, checks), strict=True) if not by]

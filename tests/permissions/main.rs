@@ -43,8 +43,9 @@ fn iam_checks(sim: &Simulator, call: &Call, scenario: &str, cluster: &str) -> Ve
         json!({
             "scenario": scenario,
             "cluster": cluster,
-            "stack_id": invocation.event["StackId"],
-            "resource_type": invocation.event["ResourceType"],
+            // A scheduled check's event has neither. A rule in the function's own stack sends it.
+            "stack_id": invocation.event["StackId"].as_str().unwrap_or(&sim.stack_id("web")),
+            "resource_type": invocation.event["ResourceType"].as_str().unwrap_or("AWS::Events::Rule"),
             "action": call.permission.action,
             "resource": resource,
             "context": context,

@@ -1,105 +1,90 @@
-"""Reads the function's statements out of the SAM template and out of a synthesized CDK stack."""
+"""Resolves the templates as CloudFormation would, and reads the function's statements from them."""
 
 import json
 import subprocess
 from pathlib import Path
-from string import Template as Text
 from typing import Any
 
+from cloud_radar.cf import unit as cloud_radar
 from iam import ROOT_NAME, STACK_ID, Statement
-from ruamel.yaml import YAML
-from ruamel.yaml.comments import TaggedScalar
 
 Template = dict[str, Any]
 
 ROOT = Path(__file__).parents[2]
+SAM, PLAIN, ROLE_ALONE = (
+    ROOT / "template.yaml",
+    ROOT / "dist/cloudformation.yaml",
+    ROOT / "dist/role.yaml",
+)
 REGION, ACCOUNT = "us-east-1", "123456789012"
-# What Fn::GetAtt gives in the simulator's account.
-ARNS = {
-    "AWS::Lambda::Function": f"arn:aws:lambda:{REGION}:{ACCOUNT}:function:capacity-providers",
-    "AWS::Logs::LogGroup": f"arn:aws:logs:{REGION}:{ACCOUNT}:log-group:function:*",
-}
-ARNS["AWS::Serverless::Function"] = ARNS["AWS::Lambda::Function"]
-PARAMETERS = {
-    "AWS::Partition": "aws",
-    "AWS::Region": REGION,
-    "AWS::AccountId": ACCOUNT,
-    "AWS::StackId": STACK_ID,
-    "AWS::StackName": ROOT_NAME,
-    "Clusters": ["web", "jobs_Batch_*", "AWSBatch-jobs-*"],
-}
+CLUSTERS = "web,jobs_Batch_*,AWSBatch-jobs-*"
 
 
-class Substitution(Text):
-    braceidpattern = r"[\w:]+"
+def from_file(
+    path: Path, partition: str = "aws", region: str = REGION, **parameters: str
+) -> Template:
+    return resolved(cloud_radar.Template.from_yaml(path).template, partition, region, parameters)
 
 
-def sam_template() -> Template:
-    template: Template = long_form(YAML().load(ROOT / "template.yaml"))
-    return template
+def sam_template(**settings: str) -> Template:
+    return from_file(SAM, **{"Clusters": CLUSTERS} | settings)
 
 
 def cdk_template() -> Template:
-    """A stack with all three constructs. It needs `npm run build` in cdk/."""
-    command = ["node", "build/test/tools/print-template.js", "web", "spot", "api"]
+    """A stack with all three constructs and a schedule. It needs `npm run build` in cdk/."""
+    command = ["node", "build/test/tools/print-template.js", "web", "spot", "api", "--check"]
     command += ["--compute-environment", "jobs", "--account", ACCOUNT, "--region", REGION]
-    template: Template = json.loads(subprocess.check_output(command, cwd=ROOT / "cdk"))
-    return template
+    template = json.loads(subprocess.check_output(command, cwd=ROOT / "cdk"))
+    return resolved(template, "aws", REGION, {})
+
+
+def resolved(
+    template: Template, partition: str, region: str, parameters: dict[str, str]
+) -> Template:
+    """With Fn::GetAtt giving what it would in the simulator's account."""
+    place = f"{region}:{ACCOUNT}"
+    function = {"Arn": f"arn:{partition}:lambda:{place}:function:capacity-providers"}
+    attributes = {
+        "AWS::Lambda::Function": function,
+        "AWS::Serverless::Function": function,
+        "AWS::Logs::LogGroup": {"Arn": f"arn:{partition}:logs:{place}:log-group:function:*"},
+        "Custom::ClusterCapacityProviders": {
+            "ClusterArn": f"arn:{partition}:ecs:{place}:cluster/a"
+        },
+    }
+    for resource in template["Resources"].values():
+        values = attributes.get(resource["Type"], {})
+        resource["Metadata"] = {"Cloud-Radar": {"attribute-values": values}}
+    stack = cloud_radar.Template(template)
+    stack.Partition, stack.AccountId = partition, ACCOUNT
+    stack.StackId, stack.StackName = STACK_ID, ROOT_NAME
+    result: Template = stack.render(parameters, region)
+    return result
+
+
+def of_type(template: Template, *types: str) -> dict[str, Any]:
+    """The properties of each such resource, by logical id."""
+    resources = template["Resources"].items()
+    return {name: it["Properties"] for name, it in resources if it["Type"] in types}
+
+
+def inline_documents(template: Template) -> dict[str, Any]:
+    policies = of_type(template, "AWS::IAM::Policy")
+    for role in of_type(template, "AWS::IAM::Role").values():
+        policies |= {policy["PolicyName"]: policy for policy in role.get("Policies", [])}
+    return {name: policy["PolicyDocument"] for name, policy in policies.items()}
+
+
+def managed_documents(template: Template) -> dict[str, Any]:
+    policies = of_type(template, "AWS::IAM::ManagedPolicy")
+    return {name: policy["PolicyDocument"] for name, policy in policies.items()}
 
 
 def statements(template: Template) -> list[Statement]:
-    return [
-        Statement.parse(logical_id, resolve(fields, template))
-        for logical_id, resource in template["Resources"].items()
-        if resource["Type"] in ("AWS::IAM::Policy", "AWS::IAM::ManagedPolicy")
-        for fields in resource["Properties"]["PolicyDocument"]["Statement"]
-    ]
+    documents = inline_documents(template) | managed_documents(template)
+    return [Statement(name, it) for name, doc in documents.items() for it in doc["Statement"]]
 
 
-def policy_sizes(template: Template, resource_type: str) -> list[int]:
-    """As IAM counts them, without white space."""
-    documents = [
-        resolve(resource["Properties"]["PolicyDocument"], template)
-        for resource in template["Resources"].values()
-        if resource["Type"] == resource_type
-    ]
-    return [len(json.dumps(document, separators=(",", ":"))) for document in documents]
-
-
-def long_form(node: Any) -> Any:
-    """Turns YAML's `!Sub x` into `{"Fn::Sub": x}`."""
-    value: Any
-    if isinstance(node, dict):
-        value = {key: long_form(item) for key, item in node.items()}
-    elif isinstance(node, list):
-        value = [long_form(item) for item in node]
-    elif isinstance(node, TaggedScalar):
-        value = node.value
-    else:
-        return node
-    tag = getattr(node, "tag", None)
-    name = tag.value if tag else None
-    return {"Ref" if name == "!Ref" else f"Fn::{name[1:]}": value} if name else value
-
-
-def resolve(node: Any, template: Template) -> Any:
-    match node:
-        case {"Ref": name}:
-            return PARAMETERS[name]
-        case {"Fn::GetAtt": str(path)}:
-            return resolve({"Fn::GetAtt": path.split(".")}, template)
-        case {"Fn::GetAtt": [logical_id, "Arn"]}:
-            return ARNS[template["Resources"][logical_id]["Type"]]
-        case {"Fn::Sub": str(text)}:
-            return Substitution(text).substitute(PARAMETERS)
-        case {"Fn::Sub": [text, variables]}:
-            return Substitution(text).substitute(PARAMETERS | resolve(variables, template))
-        case {"Fn::Join": [delimiter, items]}:
-            return delimiter.join(resolve(items, template))
-        case {"Fn::Split": [delimiter, text]}:
-            return resolve(text, template).split(delimiter)
-        case dict():
-            return {key: resolve(item, template) for key, item in node.items()}
-        case list():
-            return [resolve(item, template) for item in node]
-    return node
+def size(document: Any) -> int:
+    """As IAM counts it, without white space."""
+    return len(json.dumps(document, separators=(",", ":")))

@@ -14,6 +14,8 @@ const NOTE: &str = "capacity-providers:note";
 pub async fn run_all(cluster: &str) -> Vec<(&'static str, Simulator)> {
     vec![
         ("swap", swap(cluster).await),
+        ("growth", growth(cluster, GroupSpec::new("green", cluster, 0), StackStatus::UpdateComplete).await),
+        ("refused launch", refused_launch(cluster).await),
         ("nested stacks", nested_stacks(cluster).await),
         ("removal by change set", removal(cluster, StackOptions::change_set()).await),
         ("direct removal", removal(cluster, StackOptions::default()).await),
@@ -36,6 +38,7 @@ pub async fn run_all(cluster: &str) -> Vec<(&'static str, Simulator)> {
         ("settings", settings(cluster).await),
         ("service strategy", service_strategy(cluster).await),
         ("short service", short_service(cluster).await),
+        ("scheduled check", scheduled_check(cluster).await),
     ]
 }
 
@@ -122,6 +125,21 @@ async fn swap(cluster: &str) -> Simulator {
     sim.with(|world| world.delete_service(cluster, "api"));
     stack.delete().await.expect(StackStatus::DeleteComplete);
     sim
+}
+
+/// A swap to a group that starts empty, under a running service.
+async fn growth(cluster: &str, group: GroupSpec, status: StackStatus) -> Simulator {
+    let sim = empty_cluster(cluster);
+    let stack = deploy(&sim, &stack_on(cluster, "blue")).await;
+    sim.with(|world| world.add_service(ServiceSpec::new(cluster, "api", 2)));
+    stack.update(&stack_on(cluster, "green").group("Group", group)).await.expect(status);
+    assert_called(&sim, "UpdateAutoScalingGroup");
+    sim
+}
+
+async fn refused_launch(cluster: &str) -> Simulator {
+    let group = GroupSpec::new("green", cluster, 0).refusing_launches(0, "quota");
+    growth(cluster, group, StackStatus::UpdateRollbackComplete).await
 }
 
 /// The group is in one nested stack, and the resource in another.
@@ -365,5 +383,17 @@ async fn short_service(cluster: &str) -> Simulator {
     sim.stack("web").create(&alone(SERVICE_STRATEGY, properties)).await.expect(StackStatus::RollbackComplete);
     assert_called(&sim, "DescribeAutoScalingGroups");
     assert_called(&sim, "DescribeWarmPool");
+    sim
+}
+
+async fn scheduled_check(cluster: &str) -> Simulator {
+    let sim = empty_cluster(cluster);
+    deploy(&sim, &stack_on(cluster, "blue")).await;
+    sim.with(|world| world.add_service(ServiceSpec::new(cluster, "api", 2)));
+    sim.take_calls();
+    sim.invoke(json!({ "Check": { "Clusters": [cluster] } }));
+    sim.idle().await;
+    assert_called(&sim, "DescribeServices");
+    assert_called(&sim, "ListStacks");
     sim
 }

@@ -5,29 +5,31 @@ Each refusal is of a real call with one thing changed, so it can't pass by being
 
 import json
 import os
-import subprocess
 from dataclasses import asdict, replace
 from typing import Any
 
 import policies
 import pytest
-from iam import Check, Context, Statement, is_allowed
-from policies import REGION, ROOT, Template
+from iam import Check, Context, Statement, allowed, allowing, denied
+from policies import ACCOUNT, REGION, ROOT, Template
 
 # Lambda makes these on the function's behalf.
 LOGGING = {"logs:CreateLogStream", "logs:PutLogEvents"}
 SEARCH = {"ecs:ListContainerInstances", "ecs:DescribeContainerInstances"}
 GROUP_TAGGING = {"autoscaling:CreateOrUpdateTags", "autoscaling:DeleteTags"}
-STACK_LOOKUP = {"cloudformation:DescribeStacks", "cloudformation:DescribeStackResources"}
+STACK_LOOKUP = {
+    f"cloudformation:{it}" for it in ("DescribeStacks", "DescribeStackResources", "ListStacks")
+}
 # IAM's limits: on all of a role's inline policies together, and on each managed policy.
 MAX_INLINE_CHARACTERS, MAX_MANAGED_CHARACTERS = 10_240, 6_144
+SCHEDULE = "AWS::Events::Rule"
+IN_VPC = {"SubnetIds": "subnet-0a,subnet-0b", "SecurityGroupIds": "sg-0a"}
 
 
 @pytest.fixture(scope="module")
-def checks(tmp_path_factory: pytest.TempPathFactory) -> list[Check]:
-    path = tmp_path_factory.mktemp("permissions") / "checks.json"
-    command = ["cargo", "test", "--workspace", "--test", "permissions"]
-    subprocess.run(command, cwd=ROOT, env=os.environ | {"IAM_CHECKS_FILE": str(path)}, check=True)
+def checks() -> list[Check]:
+    """`make test-permissions` has the scenarios write them first."""
+    path = ROOT / os.environ.get("IAM_CHECKS_FILE", ".tools/iam-checks.json")
     distinct = {json.dumps(fields): Check(**fields) for fields in json.loads(path.read_text())}
     return [with_context(check, {"aws:RequestedRegion": [REGION]}) for check in distinct.values()]
 
@@ -48,7 +50,8 @@ def policy(template: Template) -> list[Statement]:
 
 
 def with_context(check: Check, context: Context) -> Check:
-    return replace(check, context=check.context | context)
+    """A key with no values is absent from a request."""
+    return replace(check, context={k: v for k, v in (check.context | context).items() if v})
 
 
 def without_tag(check: Check, key: str) -> Check:
@@ -67,22 +70,28 @@ def depended_on(template: Template, resource: dict[str, Any]) -> list[Statement]
 def smallest_roles(
     template: Template, checks: list[Check]
 ) -> list[tuple[list[Statement], list[Check]]]:
-    """The statements and calls of each construct alone in a stack, or all of SAM's one role."""
-    return [
+    """The statements and calls of each construct alone in a stack, or all of SAM's one role.
+
+    Each construct comes twice: the second time with the schedule, and the policy that only it adds.
+    """
+    everything = policies.statements(template)
+    constructs = [it for it in template["Resources"].values() if it["Type"].startswith("Custom::")]
+    roles = [
         (depended_on(template, it), [c for c in checks if c.resource_type == it["Type"]])
-        for it in template["Resources"].values()
-        if it["Type"].startswith("Custom::")
-    ] or [(policies.statements(template), checks)]
+        for it in constructs
+    ]
+    of_schedule = [it for it in everything if not any(it in role for role, _ in roles)]
+    scheduled = [check for check in checks if check.resource_type == SCHEDULE]
+    with_schedule = [(role + of_schedule, scheduled) for role, _ in roles]
+    return roles + with_schedule or [(everything, checks)]
 
 
 def assert_all_allowed(policy: list[Statement], checks: list[Check]) -> None:
-    assert checks
-    assert [check for check in checks if not is_allowed(policy, check)] == []
+    assert denied(policy, checks) == []
 
 
 def assert_all_denied(policy: list[Statement], checks: list[Check]) -> None:
-    assert checks
-    assert [check for check in checks if is_allowed(policy, check)] == []
+    assert allowed(policy, checks) == []
 
 
 def test_every_call_is_allowed(policy: list[Statement], checks: list[Check]) -> None:
@@ -92,17 +101,19 @@ def test_every_call_is_allowed(policy: list[Statement], checks: list[Check]) -> 
 def test_every_action_of_every_statement_is_needed(
     template: Template, policy: list[Statement], checks: list[Check]
 ) -> None:
-    roles = smallest_roles(template, checks)
-    unused = []
-    for statement in policy:
-        needed = set()
-        for role, calls in roles:
-            others = role.copy()
-            if statement in others:
-                others.remove(statement)
-                allowed = filter(statement.allows, calls)
-                needed |= {call.action for call in allowed if not is_allowed(others, call)}
-        unused += [(statement.policy, action) for action in {*statement.actions} - needed - LOGGING]
+    sole_grants = [
+        (by[0], call.action)
+        for role, calls in smallest_roles(template, checks)
+        for call, by in zip(calls, allowing(role, calls), strict=True)
+        if len(by) == 1
+    ]
+    # Actions are compared whole, so a wildcard among them shows up as unused.
+    unused = [
+        (statement.policy, action)
+        for statement in policy
+        for action in {*statement.actions} - LOGGING
+        if (statement, action) not in sole_grants
+    ]
     assert unused == []
 
 
@@ -122,6 +133,14 @@ def test_a_construct_needs_only_the_policies_that_it_depends_on(
     assert_all_allowed(policy, [check for check in own if check.scenario != "batch"])
 
 
+def test_the_schedule_needs_only_the_policies_that_it_depends_on(
+    templates: dict[str, Template], checks: list[Check]
+) -> None:
+    (rule,) = (it for it in templates["cdk"]["Resources"].values() if it["Type"] == SCHEDULE)
+    own = [check for check in checks if check.resource_type == SCHEDULE]
+    assert_all_allowed(depended_on(templates["cdk"], rule), own)
+
+
 @pytest.mark.parametrize("other", ["payments", "web-2", "jobs-large_Batch_0c7e5a52"])
 def test_another_cluster_can_only_be_searched_for_instances(
     other: str, policy: list[Statement], checks: list[Check]
@@ -129,7 +148,7 @@ def test_another_cluster_can_only_be_searched_for_instances(
     in_ecs = [check for check in checks if check.action.startswith("ecs:")]
     in_web = [it for it in in_ecs if "/web" in it.resource or "ecs:cluster" in it.context]
     moved = [rewritten(check, "/web", f"/{other}") for check in in_web if check.cluster == "web"]
-    assert {check.action for check in moved if is_allowed(policy, check)} == SEARCH
+    assert {check.action for check in allowed(policy, moved)} == SEARCH
 
 
 def test_nothing_changes_in_another_region(policy: list[Statement], checks: list[Check]) -> None:
@@ -152,16 +171,86 @@ def test_a_construct_can_only_look_up_the_stacks_of_another_deployment(
     policy = policies.statements(templates["cdk"])
     reads = [check for check in checks if check.action.startswith("cloudformation:")]
     moved = [replace(it, resource=it.resource.replace(":stack/", ":stack/other")) for it in reads]
-    assert {check.action for check in moved if is_allowed(policy, check)} == STACK_LOOKUP
+    assert {check.action for check in allowed(policy, moved)} == STACK_LOOKUP
 
 
-def test_the_policies_fit_in_iam_with_30_cluster_names(
-    template: Template, monkeypatch: pytest.MonkeyPatch
+def assert_fits_in_iam(template: Template) -> None:
+    inline, managed = policies.inline_documents(template), policies.managed_documents(template)
+    assert 0 < sum(map(policies.size, inline.values())) <= MAX_INLINE_CHARACTERS
+    assert [
+        name for name, it in managed.items() if policies.size(it) > MAX_MANAGED_CHARACTERS
+    ] == []
+
+
+def test_the_constructs_policies_fit_in_iam(templates: dict[str, Template]) -> None:
+    assert_fits_in_iam(templates["cdk"])
+
+
+def test_the_longest_list_of_clusters_fits_in_iam_and_no_longer_one_is_taken() -> None:
+    longest = ",".join(f"{n:024}" for n in range(100)) + "x"
+    place = {"partition": "aws-us-gov", "region": "us-gov-west-1"}
+    assert_fits_in_iam(policies.sam_template(Clusters=longest, **place, **IN_VPC))
+    for longer in (f"{longest}x", ",".join("x" * 101)):
+        with pytest.raises(ValueError, match="Clusters"):
+            policies.sam_template(Clusters=longer)
+
+
+@pytest.mark.parametrize(
+    ("partition", "region"), [("aws-cn", "cn-north-1"), ("aws-us-gov", "us-gov-west-1")]
+)
+def test_every_call_is_allowed_in_other_partitions(
+    partition: str, region: str, checks: list[Check]
 ) -> None:
-    monkeypatch.setitem(policies.PARAMETERS, "Clusters", [f"{n:020}" for n in range(30)])
-    assert 0 < sum(policies.policy_sizes(template, "AWS::IAM::Policy")) <= MAX_INLINE_CHARACTERS
-    managed = policies.policy_sizes(template, "AWS::IAM::ManagedPolicy")
-    assert [size for size in managed if size > MAX_MANAGED_CHARACTERS] == []
+    policy = policies.statements(policies.sam_template(partition=partition, region=region))
+    in_web = [rewritten(check, REGION, region) for check in checks if check.cluster == "web"]
+    assert_all_allowed(policy, [rewritten(it, "arn:aws:", f"arn:{partition}:") for it in in_web])
+
+
+def test_the_role_alone_has_the_same_statements() -> None:
+    names = {"FunctionName": "capacity-providers", "LogGroupName": "function"}
+    role = policies.from_file(
+        policies.ROLE_ALONE, Clusters=policies.CLUSTERS, InVpc="true", **names
+    )
+    assert policies.statements(role) == policies.statements(policies.sam_template(**IN_VPC))
+
+
+def test_in_a_vpc_lambda_can_make_interfaces_and_the_code_cannot(checks: list[Check]) -> None:
+    policy = policies.statements(policies.sam_template(**IN_VPC))
+    interface = f"arn:aws:ec2:{REGION}:{ACCOUNT}:network-interface/eni-0a"
+    by_lambda = replace(
+        checks[0], action="ec2:CreateNetworkInterface", resource=interface, context={}
+    )
+    from_code = {"lambda:SourceFunctionArn": [f"arn:aws:lambda:{REGION}:{ACCOUNT}:function:f"]}
+    assert allowed(policy, [by_lambda, with_context(by_lambda, from_code)]) == [by_lambda]
+    assert_all_allowed(
+        policy, [with_context(it, from_code) for it in checks if it.cluster == "web"]
+    )
+
+
+def test_the_example_has_an_endpoint_for_each_service_that_is_called(checks: list[Check]) -> None:
+    network = {"VpcId": "vpc-0a0a0a0a", "VpcCidr": "10.0.0.0/16", "RouteTableIds": "rtb-0a"}
+    template = policies.from_file(
+        ROOT / "examples/vpc-endpoints.yaml",
+        **network,
+        SubnetIds="subnet-0a0a0a0a",
+        UsesBatch="true",
+    )
+    endpoints = policies.of_type(template, "AWS::EC2::VPCEndpoint").values()
+    services = {check.action.split(":")[0] for check in checks} | {"s3"}
+    assert {it["ServiceName"] for it in endpoints} == {
+        f"com.amazonaws.{REGION}.{it}" for it in services
+    }
+
+
+def test_a_statement_for_some_resources_does_not_allow_a_call_that_names_none(
+    checks: list[Check],
+) -> None:
+    listings = [
+        it for it in checks if (it.action, it.resource) == ("ecs:DescribeCapacityProviders", "*")
+    ]
+    providers = f"arn:aws:ecs:{REGION}:{ACCOUNT}:capacity-provider/*"
+    narrow = Statement("narrow", {"Effect": "Allow", "Action": "ecs:*", "Resource": providers})
+    assert_all_denied([narrow], listings)
 
 
 @pytest.mark.parametrize("keys", [["team"], ["capacity-providers:sizes", "team"], []])
