@@ -169,7 +169,7 @@ async fn a_late_read_of_a_deployment_that_someone_else_began_is_not_taken_for_a_
         sim.with(|world| world.redeploy(CLUSTER, "api", strategy(&[(NEW, 1, 0)])).unwrap());
         tokio::time::sleep(Duration::from_secs(10)).await;
         // Only the services are read late.
-        sim.inject(Rule::before("*", |world| world.faults.prompt_reads = 1.0));
+        sim.inject(Rule::before("*", |world| world.faults.prompt_reads = 1.0).times(u32::MAX));
         sim.inject(
             Rule::before("DescribeServices", move |world| {
                 (world.faults.least_lag, world.faults.prompt_reads) = (lag, 0.0)
