@@ -27,7 +27,7 @@ use crate::plan::resources::providers::delete::Retire;
 use crate::plan::resources::providers::foresight::foresee;
 use crate::plan::resources::providers::grant::{Application, Course, Grant};
 use crate::plan::resources::providers::pre_scale::{self, Growth};
-use crate::plan::{Context, Gate, Job, Memory, Outcome, act, fail, wait};
+use crate::plan::{Context, Gate, Job, Memory, Outcome, Step, act, fail, wait};
 use crate::stored::claim::{Claims, Occasion, Subject};
 use crate::stored::drain_record::DrainRecord;
 use crate::stored::id::{Digest, Generation};
@@ -127,9 +127,15 @@ impl Attach {
             grant.wish.default_strategy = None;
         }
         if grant.wish.is_met(cluster) || growth.waiting.is_empty() {
-            act(growth.stages)?;
+            act(growth.stages.clone())?;
         }
-        self.state.association.reach(&grant.wish, cluster, world, &self.me, now)?;
+        match self.state.association.reach(&grant.wish, cluster, world, &self.me, now) {
+            // The first instance is asked for as soon as the Put has succeeded.
+            Err(Step::Act(stages)) if stages.iter().flatten().any(|it| matches!(it, Action::Put { .. })) => {
+                act(stages.into_iter().chain(growth.stages))?
+            }
+            step => step?,
+        }
         match self.changes_nothing() && !self.state.association.has_put {
             true => self.me.await_rival_claims(world, now)?,
             false => self.me.await_fresh_reads(world, now)?,
