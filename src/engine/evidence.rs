@@ -5,15 +5,15 @@
 //! taken to be late, and the planner never sees it.
 //!
 //! Someone else may really have put the earlier value back, and one read can't tell that from lag.
-//! Time can: the lag ends and their change doesn't. So an earlier value is believed once every read
-//! has shown it for long enough. If our value shows again first, the read was late, and says by how much.
+//! Time can: the lag ends and their change doesn't. So an earlier value is believed only once the write
+//! is older than the longest lag. If our value shows again first, the read was late, and says by how much.
 
 use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::facts::{Fact, Reading, Value, set_by};
+use super::facts::{Fact, Reading, Thing, Value, set_by};
 use crate::model::action::Action;
 use crate::model::fault::Fault;
 use crate::model::freshness::{Freshness, LONGEST_WAIT};
@@ -25,9 +25,8 @@ struct Written {
     /// What a late read may show instead. Any other value is from a later writer.
     earlier: Vec<Value>,
     at: SystemTime,
-    was_seen: bool,
-    /// When the reads that have shown an earlier value, one after another, began: the first and the last.
-    doubted: Option<(SystemTime, SystemTime)>,
+    /// When the latest read began, if it showed an earlier value.
+    doubted_at: Option<SystemTime>,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -35,6 +34,8 @@ struct Written {
 pub struct Evidence {
     #[serde(serialize_with = "to_pairs", deserialize_with = "from_pairs")]
     written: BTreeMap<Fact, Written>,
+    /// The cluster of the services that were written.
+    cluster: Option<String>,
     pub freshness: Freshness,
 }
 
@@ -55,6 +56,7 @@ impl Evidence {
     /// `calls` were planned on `world`, and had all ended by `now`.
     pub fn record(&mut self, calls: &[(Action, Option<Fault>)], world: &Snapshot, now: SystemTime) {
         let before = Reading::of(world);
+        self.cluster = world.clusters.keys().next().cloned().or(self.cluster.take());
         for (action, fault) in calls {
             if !action.is_intent() {
                 self.freshness.last_write = Some(now);
@@ -68,40 +70,56 @@ impl Evidence {
                 earlier.retain(|it| *it != value);
                 // A call that failed may or may not have applied, and nothing waits for an intent to go.
                 if fault.is_none() && !matches!(action, Action::Withdraw { .. }) {
-                    self.written
-                        .insert(fact, Written { value, earlier, at: now, was_seen: false, doubted: None });
+                    self.written.insert(fact, Written { value, earlier, at: now, doubted_at: None });
                 }
             }
         }
     }
 
-    /// Whether the read of `need`, which `began` then, shows every write that it should. A write that no
-    /// read has shown yet is waited for as long as `patience`.
+    /// Whether the read of `need`, which `began` then, shows every write that it should. A write is
+    /// waited for as long as `patience`.
     pub fn accepts(&mut self, need: &Need, world: &Snapshot, began: SystemTime, patience: Duration) -> bool {
-        self.written.retain(|_, written| began < written.at + LONGEST_WAIT || written.doubted.is_some());
+        self.written.retain(|_, written| began < written.at + patience || written.doubted_at.is_some());
         if !self.written.keys().any(|(thing, _)| thing.is_read_by(need)) {
             return true;
         }
-        let (reading, wait, mut is_accepted) = (Reading::of(world), self.freshness.wait(), true);
+        let (reading, mut is_accepted) = (Reading::of(world), true);
         self.written.retain(|fact, written| {
             let Some(shown) = fact.0.is_read_by(need).then(|| reading.value(fact)).flatten() else {
                 return true;
             };
             if shown == written.value {
-                if let Some((_, last)) = written.doubted.take() {
-                    let lag = last.duration_since(written.at).unwrap_or_default();
-                    self.freshness.lag_seen = self.freshness.lag_seen.max(lag);
+                if let Some(late_read) = written.doubted_at.take() {
+                    let lag = late_read.duration_since(written.at).unwrap_or_default();
+                    self.freshness.lag_seen = self.freshness.lag_seen.max(Some(lag));
                 }
-                written.was_seen = true;
                 return true;
             }
-            let first = written.doubted.map_or(began, |(first, _)| first);
-            written.doubted = Some((first, began));
-            let believed_at = if written.was_seen { first + wait } else { written.at + patience.max(wait) };
-            let is_late = written.earlier.contains(&shown) && began < believed_at;
+            written.doubted_at = Some(began);
+            let is_late = written.earlier.contains(&shown) && began < written.at + patience;
             is_accepted &= !is_late;
             is_late
         });
         is_accepted
+    }
+
+    /// A cheap read that can show how late reads are: that of the latest write which one call shows.
+    /// `None` if there is nothing to learn, because no read has been late or the wait can't grow.
+    pub fn probe(&self) -> Option<Need> {
+        self.freshness.lag_seen.filter(|_| self.freshness.wait() < LONGEST_WAIT)?;
+        let telling = self.written.iter().filter(|(_, written)| !written.earlier.is_empty());
+        let needs = telling.filter_map(|((thing, _), written)| {
+            let need = match thing {
+                Thing::Cluster(name) => Need::Cluster(name.clone()),
+                Thing::Provider(name) => Need::Providers([name.clone()].into()),
+                Thing::Group(name) => Need::Groups([name.clone()].into()),
+                Thing::Service(name) => {
+                    Need::Services { cluster: self.cluster.clone()?, names: [name.clone()].into() }
+                }
+                Thing::Host(_) => return None,
+            };
+            Some((written.at, need))
+        });
+        needs.max_by_key(|(at, _)| *at).map(|(_, need)| need)
     }
 }

@@ -30,7 +30,7 @@ use crate::clock::Clock;
 use crate::model::action::Action;
 use crate::model::blocker::Blocker;
 use crate::model::fault::Fault;
-use crate::model::freshness::SHORTEST_WAIT;
+use crate::model::freshness::{LONGEST_WAIT, SHORTEST_WAIT};
 use crate::model::schedule::{FENCE, Schedule};
 use crate::model::snapshot::Snapshot;
 use crate::plan::{Job, Outcome, Step};
@@ -143,6 +143,9 @@ impl<B: Backend> Engine<B> {
             if self.is_rebuilt {
                 self.known = rebuilt::through_json(&self.known);
             }
+            if let Some(write) = self.known.unconfirmed_write.filter(|_| direction == Direction::Forward) {
+                self.measure_lag(write, write_until).await?;
+            }
             let wake_at = match direction {
                 Direction::Forward => self.may_look_at(),
                 // An undo that acts on a late read only repeats itself, which beats running out of time.
@@ -151,6 +154,7 @@ impl<B: Backend> Engine<B> {
                 }
             };
             if wake_at.max(self.backend.now()) >= read_until {
+                self.idle_until(write_until).await?;
                 return Ok(Ending::Unfinished(blockers));
             }
             self.backend.pause(wake_at, &[]).await?;
@@ -181,6 +185,11 @@ impl<B: Backend> Engine<B> {
                         Err(Step::Fail(blockers)) => return Ok(Ending::Failed(blockers)),
                         Err(Step::Read(need)) => unreachable!("a pass reads {need:?} itself"),
                         Err(Step::Wait(waiting)) => {
+                            if let (Some(Blocker::StaleReads), Some(write)) =
+                                (waiting.first(), world.freshness.last_write)
+                            {
+                                self.measure_lag(write, write_until).await?;
+                            }
                             pause_until = self.next_look(&waiting, now);
                             report(&mut blockers, waiting);
                             Vec::new()
@@ -221,10 +230,37 @@ impl<B: Backend> Engine<B> {
                 report(&mut blockers, failed_calls.into_iter().map(Blocker::Call).collect());
             }
             if now >= write_until || pause_until >= write_until {
+                self.idle_until(write_until).await?;
                 return Ok(Ending::Unfinished(blockers));
             }
             self.backend.pause(pause_until, if is_waiting { &blockers } else { &[] }).await?;
         }
+    }
+
+    /// Invocations are limited in number, so one that can only wait does so before it hands off.
+    async fn idle_until(&mut self, time: SystemTime) -> Result<(), Fault> {
+        match self.schedule.can_hand_off() {
+            true => self.backend.pause(time.min(self.schedule.stop_at), &[]).await,
+            false => Ok(()),
+        }
+    }
+
+    /// Spends the wait after a write on reading it back, once any read has been late. One early success
+    /// can be luck, and the wait is only as good as the lag that has been seen.
+    async fn measure_lag(&mut self, write: SystemTime, until: SystemTime) -> Result<(), Fault> {
+        while let Some(need) = self.known.evidence.probe() {
+            let wait = self.known.evidence.freshness.wait();
+            let due = self.backend.now() + SLOW_POLL.min(wait / 8);
+            if due >= until.min(write + wait) {
+                break;
+            }
+            self.backend.pause(due, &[]).await?;
+            let mut world = Snapshot::default();
+            if let Some(Ok(())) = self.clock().by(until, self.backend.read(need.clone(), &mut world)).await {
+                self.known.evidence.accepts(&need, &world, due, self.schedule.fit(LONGEST_WAIT));
+            }
+        }
+        Ok(())
     }
 
     /// When to look again, after a pass that began at `now` and has to wait.

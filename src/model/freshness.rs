@@ -17,9 +17,9 @@ pub const LONGEST_WAIT: Duration = Duration::from_secs(65);
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "PascalCase")]
 pub struct Freshness {
-    /// The longest that a read of this request has lagged one of its own writes.
-    pub lag_seen: Duration,
-    /// When this invocation last wrote anything but an intent.
+    /// The longest that a read of this request has lagged one of its own writes. `None` if none has.
+    pub lag_seen: Option<Duration>,
+    /// When this request last wrote anything but an intent.
     pub last_write: Option<SystemTime>,
 }
 
@@ -27,7 +27,7 @@ impl Freshness {
     /// How long to wait where no evidence can be had. The lag that has been seen is only a sample,
     /// so the wait is a multiple of it.
     pub fn wait(&self) -> Duration {
-        if self.lag_seen <= PROMPT { SHORTEST_WAIT } else { LONGEST_WAIT.min(self.lag_seen * 3) }
+        self.lag_seen.filter(|lag| *lag > PROMPT).map_or(SHORTEST_WAIT, |lag| LONGEST_WAIT.min(lag * 3))
     }
 
     /// When reads show all that anyone wrote before `invoked`, and before our own last write.

@@ -3,10 +3,11 @@
 use std::time::{Duration, SystemTime};
 
 use crate::model::blocker::Blocker;
+use crate::model::freshness::LONGEST_WAIT;
 use crate::plan::{Context, Gate, Step, wait};
 
 /// Long enough for a resource made a moment ago to show.
-const TIME_TO_APPEAR: Duration = Duration::from_secs(8);
+const TIME_TO_APPEAR: Duration = LONGEST_WAIT;
 
 #[derive(Debug, Clone)]
 pub struct Objection {

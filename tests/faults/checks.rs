@@ -58,6 +58,16 @@ pub fn answered_in_time(sim: &Simulator, since: Duration) -> Vec<String> {
     late.map(|request| format!("no answer in time to {}", request.event)).collect()
 }
 
+pub fn all_succeeded(sim: &Simulator) -> Vec<String> {
+    let requests = sim.requests();
+    let answers =
+        requests.iter().flat_map(|request| request.answers().into_iter().map(move |it| (request, it)));
+    let failed = answers.filter(|(_, answer)| !answer.succeeded());
+    failed
+        .map(|(request, answer)| format!("{} failed: {}", request.event["RequestType"], answer.reason))
+        .collect()
+}
+
 /// The cluster before any stack came.
 pub struct Found {
     providers: BTreeSet<String>,

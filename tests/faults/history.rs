@@ -44,6 +44,7 @@ pub struct Report {
 
 struct History {
     sim: Simulator,
+    is_calm: bool,
     breaches: Mutex<Vec<String>>,
     story: Mutex<String>,
     /// The groups that CloudFormation tried to delete, and gave up on.
@@ -58,6 +59,9 @@ pub enum Lag {
     Drawn,
     /// This share of reads is up to that many seconds late.
     Fixed { share: f64, seconds: u64 },
+    /// The same, and nothing else goes wrong: one team, no other fault, and no cancellation. So every
+    /// request must succeed.
+    Alone { share: f64, seconds: u64 },
 }
 
 pub async fn run(seed: u64, lag: Lag) -> Report {
@@ -75,23 +79,27 @@ pub async fn run_on(install: fn(&Simulator), seed: u64, lag: Lag) -> Report {
         ..Params::default()
     };
     let sim = Simulator::configured(seed, params, Switches::random(&mut rng));
+    let is_calm = matches!(lag, Lag::Alone { .. });
     let history = History {
         sim: sim.clone(),
+        is_calm,
         breaches: Mutex::default(),
         story: Mutex::default(),
         undeleted_groups: Mutex::default(),
         tally: Mutex::default(),
     };
     install(&sim);
-    let teams: Vec<_> = (0..rng.usize(2..=3)).map(|index| format!("team{index}")).collect();
+    let teams: Vec<_> =
+        (0..if is_calm { 1 } else { rng.usize(2..=3) }).map(|index| format!("team{index}")).collect();
     let has_default = rng.u8(..3) == 0;
     seed_cluster(&sim, &teams, has_default);
     sleep(Duration::from_secs(60)).await;
     let found = checks::Found::read(&sim, &teams);
 
-    sim.set_faults(match (faults(&mut rng), lag) {
-        (faults, Lag::Drawn) => faults,
-        (faults, Lag::Fixed { share, seconds }) => {
+    let faults = if is_calm { Faults::default() } else { faults(&mut rng) };
+    sim.set_faults(match lag {
+        Lag::Drawn => faults,
+        Lag::Fixed { share, seconds } | Lag::Alone { share, seconds } => {
             Faults { stale_reads: Duration::from_secs(seconds), prompt_reads: 1.0 - share, ..faults }
         }
     });
@@ -111,6 +119,9 @@ pub async fn run_on(install: fn(&Simulator), seed: u64, lag: Lag) -> Report {
 
     let mut breaches = history.breaches.lock().unwrap().clone();
     breaches.extend(sim.violations().iter().map(|violation| format!("{violation:?}")));
+    if is_calm {
+        breaches.extend(checks::all_succeeded(&sim));
+    }
     breaches.extend(checks::answered_in_time(&sim, healed_at));
     breaches.extend(found.differences(
         &sim,
@@ -187,11 +198,12 @@ impl History {
     /// Creates a stack, updates it a few times and perhaps deletes it. Returns whether it adopts.
     async fn live(&self, stack: &Stack, mut rng: Rng) -> bool {
         let mut deployed: Option<Design> = None;
-        let first = Design::first(
+        let mut first = Design::first(
             stack.name(),
             !self.sim.with(|world| world.switches.idle_instances_block_detach),
             &mut rng,
         );
+        first.adopts |= self.is_calm;
         for step in 1..rng.u32(3..=6) {
             sleep(Duration::from_millis(rng.u64(..20_000))).await;
             let mut design = deployed.clone().unwrap_or_else(|| first.clone());
@@ -225,8 +237,8 @@ impl History {
     async fn deploy(&self, stack: &Stack, design: &Design, exists: bool, rng: &mut Rng) -> Outcome {
         let fate = rng.u8(..if exists { 6 } else { 12 });
         let template = if fate == 0 { design.template().failing("Doomed") } else { design.template() };
-        let cancel_after =
-            (fate == 1).then(|| Duration::from_millis(rng.choice([0, 32_000]).unwrap() + rng.u64(..15_000)));
+        let cancel_after = (fate == 1 && !self.is_calm)
+            .then(|| Duration::from_millis(rng.choice([0, 32_000]).unwrap() + rng.u64(..15_000)));
         self.tell(stack, &format!("{design:?}, doomed: {}, cancel after {cancel_after:?}", fate == 0));
         let options = if rng.bool() { StackOptions::change_set() } else { StackOptions::default() };
         let mut operation = Box::pin(async {
@@ -261,7 +273,7 @@ impl History {
             0..=5 => {
                 _ = self.sim.with(|world| world.run_task(job.runs_for(Duration::from_secs(rng.u64(..150)))))
             }
-            6 => _ = self.sim.with(|world| world.run_task(job)),
+            6 if !self.is_calm => _ = self.sim.with(|world| world.run_task(job)),
             7..=10 => {
                 let (sim, delay) = (self.sim.clone(), Duration::from_secs(rng.u64(..120)));
                 tokio::spawn(async move {

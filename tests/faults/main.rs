@@ -32,10 +32,16 @@ fn seeds() -> Range<u64> {
 }
 
 /// `LAG=15` makes every read up to 15 seconds late, and `LAG=60 SHARE=0.1` a tenth of them up to a minute.
+/// `ALONE=1` turns every other fault off.
 fn lag() -> Lag {
     let Ok(seconds) = std::env::var("LAG") else { return Lag::Drawn };
     let share = std::env::var("SHARE").map_or(1.0, |text| text.parse().expect("SHARE is a fraction"));
-    Lag::Fixed { share, seconds: seconds.parse().expect("LAG is a number of seconds") }
+    let seconds = seconds.parse().expect("LAG is a number of seconds");
+    if std::env::var_os("ALONE").is_some() {
+        Lag::Alone { share, seconds }
+    } else {
+        Lag::Fixed { share, seconds }
+    }
 }
 
 fn on_paused_time<T>(work: impl Future<Output = T>) -> T {

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::time::{Duration, SystemTime};
 
 use crate::model::blocker::Blocker;
+use crate::model::freshness::LONGEST_WAIT;
 use crate::model::snapshot::Snapshot;
 use crate::model::spec::OnDelete;
 use crate::plan::edits::Edits;
@@ -81,6 +82,22 @@ impl Removal {
                 claim.generation != *kept && is_described == Some(true) && claim.state != State::Leaving
             }
         }
+    }
+
+    /// For a Delete that finds no claim. The request that made its physical id wrote some, so the read
+    /// may be late, and with nothing written there is no measure of how late. Met after the longest lag.
+    pub fn await_claims(&self, held: Held, world: &Snapshot, me: &Context, now: SystemTime) -> Gate {
+        let patience = match self {
+            Self::Delete(Some(PhysicalId::FailedCreate { has_written: false, .. }))
+            | Self::Reversal { .. } => return Ok(()),
+            Self::Delete(None) if held.described.is_none() => return Ok(()),
+            Self::Delete(None) => TIME_TO_CLAIM + LONGEST_WAIT,
+            Self::Delete(Some(_)) => LONGEST_WAIT,
+        };
+        let has_found_any = world.freshness.last_write.is_some()
+            || held.holdings.iter().any(|claims| claims.of(me.holder).next().is_some());
+        let is_over = has_found_any || me.schedule.has_waited(me.schedule.started, patience, now);
+        wait((!is_over).then_some(Blocker::StaleReads))
     }
 
     /// Met when the claims to retire are marked, so that siblings deleted at once don't each count

@@ -303,6 +303,7 @@ impl Job for Unsteer {
         let departing = match self.removal.begin(held, None, world, &self.me, now)? {
             Start::Retire(departing) => departing,
             Start::Nothing { note } => {
+                self.removal.await_claims(held, world, &self.me, now)?;
                 return Ok(Outcome {
                     notes: self.state.notes.iter().cloned().chain(note).collect(),
                     ..Outcome::default()

@@ -239,6 +239,7 @@ impl Job for Untune {
         let departing = match self.removal.begin(held, None, world, me, now)? {
             Start::Retire(departing) => departing,
             Start::Nothing { note } => {
+                self.removal.await_claims(held, world, me, now)?;
                 // Siblings that leave at once each see the other's claim, and keep the mark.
                 let mut unmark = Edits::default();
                 if self.state.notes.is_some() && claims.all.is_empty() {

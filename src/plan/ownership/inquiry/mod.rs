@@ -22,6 +22,7 @@ use self::awaited::Standing;
 pub use self::cause::{Cause, Operation, Trigger};
 use self::judge::{Judge, Resource};
 use crate::model::blocker::Blocker;
+use crate::model::freshness::LONGEST_WAIT;
 use crate::model::resources::{Cluster, Group, Service};
 use crate::model::snapshot::{Need, Snapshot};
 use crate::model::stacks::{Stack, StackResource, Status};
@@ -34,7 +35,7 @@ use crate::stored::rollback_record::RollbackRecord;
 use crate::stored::tags::Tagged;
 
 /// How long an answer that can't be true is taken for a late read.
-const TIME_TO_CATCH_UP: Duration = Duration::from_secs(60);
+const TIME_TO_CATCH_UP: Duration = LONGEST_WAIT;
 /// A Create or Update that runs for longer asks again whether it is still awaited.
 const CONFIRM_EVERY: Duration = Duration::from_secs(30);
 

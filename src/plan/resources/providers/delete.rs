@@ -89,7 +89,13 @@ impl Retire {
         // 3. The claims are marked as leaving.
         let departing = match self.removal.begin(held, cause.as_ref(), world, &self.me, now)? {
             Start::Retire(departing) => departing,
-            Start::Nothing { note } => return self.stand_down(note, cluster, world),
+            Start::Nothing { note } => {
+                let spec = &self.properties.spec;
+                if cluster.is_some() && !(spec.providers.is_empty() && spec.strategy.is_empty()) {
+                    self.removal.await_claims(held, world, &self.me, now)?;
+                }
+                return self.stand_down(note, cluster, world);
+            }
         };
 
         let mut closing = Closing::default();
