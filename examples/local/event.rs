@@ -20,8 +20,11 @@ impl Event {
         let bytes = std::fs::read(path).map_err(|error| complain(error.to_string()))?;
         // This follows a byte order mark, as Notepad and PowerShell write one.
         let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
-        let json: Value =
+        let mut json: Value =
             serde_json::from_str(&text).map_err(|error| complain(format!("not valid JSON: {error}")))?;
+        if let Some(Value::String(verb)) = json.get_mut("RequestType") {
+            *verb = cluster_capacity_providers::custom_resource::request::request_type(verb);
+        }
         let event = Self { file: path.file_name().unwrap_or_default().display().to_string(), json };
         let required = ["RequestType", "StackId", "RequestId", "LogicalResourceId", "ResourceType"];
         match required.iter().find(|field| event.text(field).is_empty()) {

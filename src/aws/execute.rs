@@ -121,10 +121,8 @@ impl Aws {
                 break;
             }
         }
-        let may_have_applied =
-            |fault: &Fault| matches!(fault.kind, FaultKind::Transient | FaultKind::TimedOut);
-        self.may_have_written =
-            had_written || results.iter().any(|(_, fault)| fault.as_ref().is_none_or(may_have_applied));
+        self.may_have_written = had_written
+            || results.iter().any(|(_, fault)| fault.as_ref().is_none_or(Fault::may_have_applied));
         Executed { calls: results, is_complete }
     }
 

@@ -6,18 +6,22 @@
 //!
 //! Someone else may really have put the earlier value back, and one read can't tell that from lag.
 //! Time can: the lag ends and their change doesn't. So an earlier value is believed only once the write
-//! is older than the longest lag. If our value shows again first, the read was late, and says by how much.
+//! is older than the longest lag, or after one wait if many reads have all been prompt. If our value
+//! shows again first, the read was late, and says by how much.
 
 use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::facts::{Fact, Reading, Thing, Value, set_by};
+use super::facts::{Aspect, Fact, Reading, Thing, Value, set_by};
 use crate::model::action::Action;
 use crate::model::fault::Fault;
-use crate::model::freshness::{Freshness, LONGEST_WAIT};
+use crate::model::freshness::{Freshness, LONGEST_WAIT, SHORTEST_WAIT};
 use crate::model::snapshot::{Need, Snapshot};
+
+/// Fewer prompt reads than this could be luck.
+const CONVINCING_READS: u32 = 6;
 
 #[derive(Clone, Serialize, Deserialize)]
 struct Written {
@@ -25,8 +29,9 @@ struct Written {
     /// What a late read may show instead. Any other value is from a later writer.
     earlier: Vec<Value>,
     at: SystemTime,
-    /// When the latest read began, if it showed an earlier value.
-    doubted_at: Option<SystemTime>,
+    was_seen: bool,
+    /// When the reads that have shown an earlier value, one after another, began: the first and the last.
+    doubted: Option<(SystemTime, SystemTime)>,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -36,7 +41,15 @@ pub struct Evidence {
     written: BTreeMap<Fact, Written>,
     /// The cluster of the services that were written.
     cluster: Option<String>,
+    /// How many reads have shown the writes that they should.
+    accepted_reads: u32,
     pub freshness: Freshness,
+}
+
+/// Whether `action` was one call, which AWS refused.
+pub fn did_nothing(action: &Action, fault: Option<&Fault>) -> bool {
+    matches!(action, Action::Tag { .. } | Action::Untag { .. } | Action::Put { .. })
+        && fault.is_some_and(|fault| !fault.may_have_applied())
 }
 
 /// JSON's keys can only be text.
@@ -58,7 +71,7 @@ impl Evidence {
         let before = Reading::of(world);
         self.cluster = world.clusters.keys().next().cloned().or(self.cluster.take());
         for (action, fault) in calls {
-            if !action.is_intent() {
+            if !action.is_intent() && !did_nothing(action, fault.as_ref()) {
                 self.freshness.last_write = Some(now);
             }
             for (fact, value) in set_by(action, world) {
@@ -67,10 +80,13 @@ impl Evidence {
                     earlier.extend(previous.earlier);
                     earlier.push(previous.value);
                 }
+                // A read can be from before the tag was first written, by whoever.
+                earlier.extend(matches!(fact.1, Aspect::Tag(_)).then_some(None));
                 earlier.retain(|it| *it != value);
                 // A call that failed may or may not have applied, and nothing waits for an intent to go.
                 if fault.is_none() && !matches!(action, Action::Withdraw { .. }) {
-                    self.written.insert(fact, Written { value, earlier, at: now, doubted_at: None });
+                    self.written
+                        .insert(fact, Written { value, earlier, at: now, was_seen: false, doubted: None });
                 }
             }
         }
@@ -79,27 +95,35 @@ impl Evidence {
     /// Whether the read of `need`, which `began` then, shows every write that it should. A write is
     /// waited for as long as `patience`.
     pub fn accepts(&mut self, need: &Need, world: &Snapshot, began: SystemTime, patience: Duration) -> bool {
-        self.written.retain(|_, written| began < written.at + patience || written.doubted_at.is_some());
+        self.written.retain(|_, written| began < written.at + patience || written.doubted.is_some());
         if !self.written.keys().any(|(thing, _)| thing.is_read_by(need)) {
             return true;
         }
         let (reading, mut is_accepted) = (Reading::of(world), true);
+        let is_prompt = self.freshness.lag_seen.is_none() && self.accepted_reads >= CONVINCING_READS;
         self.written.retain(|fact, written| {
             let Some(shown) = fact.0.is_read_by(need).then(|| reading.value(fact)).flatten() else {
                 return true;
             };
             if shown == written.value {
-                if let Some(late_read) = written.doubted_at.take() {
+                written.was_seen = true;
+                if let Some((_, late_read)) = written.doubted.take() {
                     let lag = late_read.duration_since(written.at).unwrap_or_default();
                     self.freshness.lag_seen = self.freshness.lag_seen.max(Some(lag));
                 }
                 return true;
             }
-            written.doubted_at = Some(began);
-            let is_late = written.earlier.contains(&shown) && began < written.at + patience;
+            let is_recent = began < written.at + patience;
+            let first = written.doubted.map_or(began, |(first, _)| first);
+            if is_prompt && written.was_seen && began >= first + SHORTEST_WAIT {
+                return false;
+            }
+            let is_late = is_recent && written.earlier.contains(&shown);
+            written.doubted = is_late.then_some((first, began));
             is_accepted &= !is_late;
-            is_late
+            is_recent
         });
+        self.accepted_reads += u32::from(is_accepted);
         is_accepted
     }
 

@@ -21,7 +21,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::backend::{Backend, Live};
 pub use self::checkpoint::{Checkpoint, Stage};
-use self::evidence::Evidence;
+use self::evidence::{Evidence, did_nothing};
 use self::faults::Faults;
 use self::pass::{Interruption, Pass, is_irreversible};
 pub use self::rebuilt::Rebuilt;
@@ -276,6 +276,7 @@ impl<B: Backend> Engine<B> {
                 | Blocker::OtherWriter { .. }
                 | Blocker::Terminating { .. }
                 | Blocker::Deregistering { .. }
+                | Blocker::Growing { .. }
                 | Blocker::RollingOut { .. },
             ) => now + POLL,
             _ => now + self.schedule.fit(SLOW_POLL * 4) / 4,
@@ -294,17 +295,28 @@ impl<B: Backend> Engine<B> {
         let earlier = self.known.unconfirmed_write.replace(self.backend.now());
         let Executed { calls, is_complete } = self.backend.execute(stages, until).await;
         let now = self.backend.now();
-        // A tag does nothing but show. Other writes set things in motion, such as tasks that stop.
-        let is_confirmable = |(action, fault): &(Action, Option<Fault>)| {
-            matches!((action, fault), (Action::Tag { .. }, None) | (Action::Withdraw { .. }, _))
-        };
-        self.known.unconfirmed_write = if calls.iter().all(is_confirmable) { earlier } else { Some(now) };
+        self.known.unconfirmed_write =
+            if calls.iter().all(|(action, fault)| is_confirmable(action, fault.as_ref())) {
+                earlier
+            } else {
+                Some(now)
+            };
         self.known.evidence.record(&calls, world, now);
         for (action, fault) in &calls {
             job.record(action, fault.as_ref());
         }
         if is_complete { Ok(()) } else { Err(calls.into_iter().filter_map(|(_, fault)| fault).collect()) }
     }
+}
+
+/// Whether the next look needn't wait. A tag does nothing but show. Other writes set things in motion,
+/// such as tasks that stop.
+fn is_confirmable(action: &Action, fault: Option<&Fault>) -> bool {
+    did_nothing(action, fault)
+        || matches!(
+            (action, fault),
+            (Action::Withdraw { .. }, _) | (Action::Tag { .. } | Action::Untag { .. }, None)
+        )
 }
 
 fn ends_drain(action: &Action) -> bool {

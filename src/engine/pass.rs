@@ -8,6 +8,7 @@ use crate::model::fault::Fault;
 use crate::model::freshness::{AGREEING_LOOKS, LONGEST_WAIT, SHORTEST_WAIT};
 use crate::model::snapshot::{Need, Snapshot};
 use crate::plan::{Gate, Job, Outcome, Step};
+use crate::stored::drain_record::{DRAIN_KEY, SIZES_KEY};
 
 /// What the planner decided, and on what.
 pub struct Pass {
@@ -29,14 +30,25 @@ pub fn is_irreversible(stages: &[Vec<Action>]) -> bool {
     stages.iter().flatten().any(Action::is_irreversible)
 }
 
-/// Whether no later pass could correct `step`, if it rests on a late read. A Put is such a step,
-/// because it drops whatever the list that was read lacks.
+/// Whether no later pass could correct `step`, if it rests on a late read.
 fn is_final(step: &Gate<Outcome>) -> bool {
-    let is_put = |action: &Action| matches!(action, Action::Put { .. });
     match step {
         Ok(_) | Err(Step::Fail(_)) => true,
-        Err(Step::Act(stages)) => is_irreversible(stages) || stages.iter().flatten().any(is_put),
+        Err(Step::Act(stages)) => stages.iter().flatten().any(is_beyond_correction),
         Err(Step::Wait(_) | Step::Read(_)) => false,
+    }
+}
+
+fn is_beyond_correction(action: &Action) -> bool {
+    match action {
+        // It drops whatever the list that was read lacks.
+        Action::Put { .. } => true,
+        // What was found is recorded once, and goes with its claim. A claim that is written again from a
+        // late read may have been released meanwhile, and nobody would release it a second time.
+        Action::Tag { .. } => !action.is_intent(),
+        Action::Untag { .. } => true,
+        Action::TagGroup { tags, .. } => tags.contains_key(SIZES_KEY),
+        _ => action.is_irreversible(),
     }
 }
 
@@ -60,8 +72,11 @@ impl<B: Backend> Engine<B> {
             if !is_final(&step) || has_applied || B::IS_MODEL {
                 return Ok(Pass { step, world, had_hosts_at, looked_at });
             }
-            world.forget_claims();
             let ends_hosts = matches!(&step, Err(Step::Act(stages)) if is_irreversible(stages));
+let stacks = std::mem::take(&mut world.stacks);
+world.forget_claims();
+// CloudFormation allows few reads, so it is asked again only before the end, or before instances end.
+if matches!(step, Err(Step::Act(_))) && !ends_hosts { world.stacks = stacks; }
             if ends_hosts && had_hosts_at.is_some_and(|time| self.backend.now() > time + SHORTEST_WAIT) {
                 world.forget_hosts();
             }
@@ -81,6 +96,7 @@ impl<B: Backend> Engine<B> {
         mut world: Snapshot,
     ) -> Result<Pass, Interruption> {
         let (looked_at, mut had_hosts_at) = (self.backend.now(), None);
+world.stacks.looked_at.get_or_insert(looked_at);
         loop {
             world.freshness = self.known.evidence.freshness;
             let step = match direction {
@@ -111,6 +127,14 @@ fn agree(earlier: &Gate<Outcome>, later: &Gate<Outcome>) -> bool {
         (Err(Step::Act(earlier)), Err(Step::Act(later))) if is_irreversible(earlier) => {
             is_irreversible(later)
         }
+        // Intents and records hold the time, which differs from look to look.
+        (Err(Step::Act(earlier)), Err(Step::Act(later))) => timeless(earlier).eq(timeless(later)),
         _ => earlier == later,
     }
+}
+
+fn timeless(stages: &[Vec<Action>]) -> impl Iterator<Item = &Action> {
+    let is_record =
+        |action: &Action| matches!(action, Action::TagGroup { tags, .. } if tags.contains_key(DRAIN_KEY));
+    stages.iter().flatten().filter(move |action| !action.is_intent() && !is_record(action))
 }

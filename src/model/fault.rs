@@ -23,3 +23,10 @@ pub enum FaultKind {
     InUse,
     Rejected,
 }
+
+impl Fault {
+    /// Whether the write may have taken effect, although it failed.
+    pub fn may_have_applied(&self) -> bool {
+        matches!(self.kind, FaultKind::Transient | FaultKind::TimedOut)
+    }
+}

@@ -81,6 +81,8 @@ pub enum StackNeed {
 /// What has been read of CloudFormation, keyed as in [`StackNeed`].
 #[derive(Debug, Clone, Default)]
 pub struct StackReads {
+    /// When the look that read these began. Later looks may share them.
+    pub looked_at: Option<SystemTime>,
     pub descriptions: BTreeMap<String, Option<Stack>>,
     pub resource: BTreeMap<(String, String), Option<StackResource>>,
     pub resources: BTreeMap<String, Vec<StackResource>>,

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use simulator::*;
 
-use crate::design::{CLUSTER, Design, GROUP_SIZES, LOAN, steered_service, tuned_provider};
+use crate::design::{CLUSTER, Design, LOAN, steered_service, tuned_provider};
 use crate::support;
 
 /// After a deploy or a rollback, the stack's things are as its template says, and in service.
@@ -16,8 +16,11 @@ pub fn in_place(sim: &Simulator, design: &Design, outcome: &Outcome) -> Vec<Stri
     for name in &design.fleets {
         let group = sim.group(name);
         expect(cluster.has(name), format!("{name} is not attached"));
+        // A roll raises the desired capacity of a group that is made empty, and nothing else.
+        let (min, desired, max) = design.sizes(name);
+        let desired = if design.made_empty.contains(name) { group.sizes().1.max(1) } else { desired };
         expect(
-            group.sizes() == GROUP_SIZES && group.suspended.is_empty(),
+            group.sizes() == (min, desired, max) && group.suspended.is_empty(),
             format!("group {name} is {group:?}"),
         );
         let is_draining =
@@ -56,16 +59,6 @@ pub fn answered_in_time(sim: &Simulator, since: Duration) -> Vec<String> {
         |request: &SentRequest| request.answers().first().is_none_or(|answer| answer.took > request.timeout);
     let late = sim.requests().into_iter().filter(|request| request.sent_at >= since && is_late(request));
     late.map(|request| format!("no answer in time to {}", request.event)).collect()
-}
-
-pub fn all_succeeded(sim: &Simulator) -> Vec<String> {
-    let requests = sim.requests();
-    let answers =
-        requests.iter().flat_map(|request| request.answers().into_iter().map(move |it| (request, it)));
-    let failed = answers.filter(|(_, answer)| !answer.succeeded());
-    failed
-        .map(|(request, answer)| format!("{} failed: {}", request.event["RequestType"], answer.reason))
-        .collect()
 }
 
 /// The cluster before any stack came.
@@ -121,7 +114,9 @@ impl Found {
         let mut tags = support::leftover_tags(sim);
         tags.retain(|(_, key)| !key.starts_with("capacity-providers:intent:"));
         // A group takes no changes while it is being deleted, so it keeps its record if that then fails.
-        tags.retain(|(on, key)| key != "capacity-providers:drain" || !undeleted_groups.contains(on));
+        let is_record =
+            |key: &str| ["capacity-providers:drain", "capacity-providers:deadline"].contains(&key);
+        tags.retain(|(on, key)| !is_record(key) || !undeleted_groups.contains(on));
         [
             (now.providers != self.providers).then(|| format!("the providers are {:?}", now.providers)),
             (!is_default_right).then(|| format!("the default is {:?}", now.default_strategy)),

@@ -13,7 +13,7 @@ pub const HAND: &str = "hand";
 pub const LOAN: &str = "loan";
 /// Made by hand, empty and not attached. Stacks race for it.
 pub const SPARE: &str = "spare";
-pub const GROUP_SIZES: (u32, u32, u32) = (2, 2, 4);
+const GROUP_SIZES: (u32, u32, u32) = (2, 2, 4);
 const SERVICE_TIMEOUT: u32 = 900;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -23,6 +23,10 @@ pub struct Design {
     pub naming: u32,
     /// The stack's own providers. Each has a group of the same name.
     pub fleets: Vec<String>,
+    /// Those whose groups are made with no instance, so that a roll must grow them.
+    pub made_empty: Vec<String>,
+    /// What is wrong with the first fleet.
+    pub flaw: Option<Flaw>,
     pub borrowed: Vec<&'static str>,
     pub default_weight: Option<i64>,
     pub adopts: bool,
@@ -41,6 +45,12 @@ pub struct Design {
     pub steered_weight: Option<i64>,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Flaw {
+    BadImage,
+    RefusedLaunch,
+}
+
 pub fn tuned_provider(team: &str) -> String {
     format!("{team}-tuned")
 }
@@ -55,6 +65,8 @@ impl Design {
             team: team.to_owned(),
             naming: 0,
             fleets: vec![format!("{team}-0")],
+            made_empty: Vec::new(),
+            flaw: None,
             borrowed: Vec::new(),
             default_weight: None,
             adopts: rng.u8(..3) == 0,
@@ -121,11 +133,45 @@ impl Design {
         }
     }
 
+    /// Whether the one resource swaps the provider that the stack's service runs on.
+    pub fn rolls_from(&self, old: &Self) -> bool {
+        self.has_service
+            && self.naming == old.naming
+            && self.fleets[0] != old.fleets[0]
+            && self.fleets[1..] == old.fleets[1..]
+            && self.borrowed == old.borrowed
+    }
+
+    pub fn choose_new_hosts(&mut self, may_fail: bool, rng: &mut Rng) -> &'static str {
+        match rng.u8(..if may_fail { 6 } else { 4 }) {
+            0 | 1 => return "already running",
+            2 | 3 => self.made_empty.push(self.fleets[0].clone()),
+            4 => self.flaw = Some(Flaw::BadImage),
+            _ => self.flaw = Some(Flaw::RefusedLaunch),
+        }
+        match self.flaw {
+            None => "from empty",
+            Some(Flaw::BadImage) => "bad image",
+            Some(Flaw::RefusedLaunch) => "refused launch",
+        }
+    }
+
+    /// The minimum, the desired capacity and the maximum that the template gives a group.
+    pub fn sizes(&self, name: &String) -> (u32, u32, u32) {
+        let is_refused = self.flaw == Some(Flaw::RefusedLaunch) && *name == self.fleets[0];
+        if is_refused || self.made_empty.contains(name) { (0, 0, GROUP_SIZES.2) } else { GROUP_SIZES }
+    }
+
     pub fn template(&self) -> Template {
         let mut template = Template::new();
         for name in &self.fleets {
-            let (min, desired, max) = GROUP_SIZES;
+            let (min, desired, max) = self.sizes(name);
             let group = GroupSpec::new(name, CLUSTER, desired).sizes(min, desired, max);
+            let group = match self.flaw.filter(|_| *name == self.fleets[0]) {
+                None => group,
+                Some(Flaw::BadImage) => group.never_registering(),
+                Some(Flaw::RefusedLaunch) => group.refusing_launches(0, "The image does not exist."),
+            };
             template = template.group(&format!("Group-{name}"), group);
             if self.retains {
                 template = template.deletion_policy(Policy::Retain).update_replace_policy(Policy::Retain);

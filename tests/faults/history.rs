@@ -24,6 +24,8 @@ pub const MARKS: &[&str] = &[
     "edit: policy",
     "edit: settings",
     "edit: service strategy",
+    "roll: from empty",
+    "roll: bad image",
     "cancelled",
     "stack: UpdateComplete",
     "stack: UpdateRollbackComplete",
@@ -38,6 +40,8 @@ pub const MARKS: &[&str] = &[
 pub struct Report {
     pub sim: Simulator,
     pub breaches: Vec<String>,
+    /// The FAILED answers that CloudFormation heard.
+    pub refusals: Vec<String>,
     pub story: String,
     pub tally: Tally,
 }
@@ -46,6 +50,7 @@ struct History {
     sim: Simulator,
     is_calm: bool,
     breaches: Mutex<Vec<String>>,
+    refusals: Mutex<Vec<String>>,
     story: Mutex<String>,
     /// The groups that CloudFormation tried to delete, and gave up on.
     undeleted_groups: Mutex<Vec<String>>,
@@ -59,8 +64,7 @@ pub enum Lag {
     Drawn,
     /// This share of reads is up to that many seconds late.
     Fixed { share: f64, seconds: u64 },
-    /// The same, and nothing else goes wrong: one team, no other fault, and no cancellation. So every
-    /// request must succeed.
+    /// The same, and nothing else goes wrong: one team, no other fault, and no cancellation.
     Alone { share: f64, seconds: u64 },
 }
 
@@ -84,6 +88,7 @@ pub async fn run_on(install: fn(&Simulator), seed: u64, lag: Lag) -> Report {
         sim: sim.clone(),
         is_calm,
         breaches: Mutex::default(),
+        refusals: Mutex::default(),
         story: Mutex::default(),
         undeleted_groups: Mutex::default(),
         tally: Mutex::default(),
@@ -119,9 +124,6 @@ pub async fn run_on(install: fn(&Simulator), seed: u64, lag: Lag) -> Report {
 
     let mut breaches = history.breaches.lock().unwrap().clone();
     breaches.extend(sim.violations().iter().map(|violation| format!("{violation:?}")));
-    if is_calm {
-        breaches.extend(checks::all_succeeded(&sim));
-    }
     breaches.extend(checks::answered_in_time(&sim, healed_at));
     breaches.extend(found.differences(
         &sim,
@@ -130,7 +132,8 @@ pub async fn run_on(install: fn(&Simulator), seed: u64, lag: Lag) -> Report {
     ));
     history.count_what_happened();
     let (story, tally) = (history.story.lock().unwrap().clone(), history.tally.lock().unwrap().clone());
-    Report { sim, breaches, story, tally }
+    let refusals = history.refusals.lock().unwrap().clone();
+    Report { sim, breaches, refusals, story, tally }
 }
 
 fn seed_cluster(sim: &Simulator, teams: &[String], has_default: bool) {
@@ -189,6 +192,11 @@ impl History {
 
     fn conclude(&self, stack: &Stack, outcome: &Outcome) {
         self.count(&format!("stack: {:?}", outcome.status), 1);
+        let refused = outcome.events.iter().filter(|event| !event.succeeded && event.answer.is_some());
+        self.refusals
+            .lock()
+            .unwrap()
+            .extend(refused.map(|event| format!("{} failed: {}", event.action, event.reason)));
         let failed = outcome.events.iter().filter(|event| event.action == "Delete" && !event.succeeded);
         let groups = failed.filter_map(|event| event.logical_id.strip_prefix("Group-"));
         self.undeleted_groups.lock().unwrap().extend(groups.map(str::to_owned));
@@ -210,7 +218,14 @@ impl History {
             for _ in 0..if deployed.is_some() { rng.u8(1..=2) } else { 0 } {
                 self.count(&format!("edit: {}", design.edit(step, &mut rng)), 1);
             }
+            let is_roll = deployed.as_ref().is_some_and(|old| design.rolls_from(old));
+            if is_roll {
+                self.count(&format!("roll: {}", design.choose_new_hosts(!self.is_calm, &mut rng)), 1);
+            }
             let outcome = self.deploy(stack, &design, deployed.is_some(), &mut rng).await;
+            if design.flaw.is_some() && outcome.status == StackStatus::UpdateComplete {
+                self.breaches.lock().unwrap().push(format!("a roll succeeded despite {:?}", design.flaw));
+            }
             match outcome.status {
                 StackStatus::CreateComplete | StackStatus::UpdateComplete => deployed = Some(design),
                 StackStatus::UpdateRollbackComplete => {}
@@ -225,7 +240,7 @@ impl History {
                 .lock()
                 .unwrap()
                 .extend(untrue.map(|what| format!("{at:?}, {:?}: {what}", outcome.status)));
-            self.disturb(design, &mut rng);
+            self.disturb(design, &mut rng.fork());
         }
         if rng.bool() {
             self.tell(stack, "delete");

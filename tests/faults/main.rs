@@ -53,16 +53,26 @@ fn on_paused_time<T>(work: impl Future<Output = T>) -> T {
         .block_on(work)
 }
 
-#[test]
-fn histories_under_faults_keep_every_promise() {
+/// Lag alone must fail no request of a history in which all succeed while reads are prompt.
+fn judge(seed: u64, lag: Lag) -> history::Report {
+    let mut report = on_paused_time(history::run(seed, lag));
+    let prompt = || on_paused_time(history::run(seed, Lag::Alone { share: 0.0, seconds: 0 }));
+    if matches!(lag, Lag::Alone { .. }) && !report.refusals.is_empty() && prompt().refusals.is_empty() {
+        report.breaches.append(&mut report.refusals);
+    }
+    report
+}
+
+/// Runs the histories on every core, and fails unless they all keep every promise.
+fn run_all(seeds: Range<u64>, lag: Lag) -> history::Tally {
     let (queue, totals, failed) =
-        (Mutex::new(seeds()), Mutex::new(history::Tally::new()), Mutex::new(Vec::new()));
+        (Mutex::new(seeds.clone()), Mutex::new(history::Tally::new()), Mutex::new(Vec::new()));
     let next = || queue.lock().unwrap().next();
     std::thread::scope(|scope| {
         for _ in 0..std::thread::available_parallelism().unwrap().get() {
             scope.spawn(|| {
                 while let Some(seed) = next() {
-                    let report = on_paused_time(history::run(seed, lag()));
+                    let report = judge(seed, lag);
                     if std::env::var_os("TRANSCRIPT").is_some() {
                         println!("{}{}", report.story, support::transcript(&report.sim.calls()));
                     }
@@ -78,8 +88,22 @@ fn histories_under_faults_keep_every_promise() {
         }
     });
     let (totals, failed) = (totals.into_inner().unwrap(), failed.into_inner().unwrap());
-    println!("seeds {:?}: {totals:#?}", seeds());
-    assert!(failed.is_empty(), "replay with SEEDS=<seed> TRANSCRIPT=1: {failed:?}");
+    println!("seeds {seeds:?}: {totals:#?}");
+    assert!(failed.is_empty(), "replay {lag:?} with SEEDS=<seed> TRANSCRIPT=1: {failed:?}");
+    totals
+}
+
+#[test]
+fn histories_keep_every_promise_at_each_lag() {
+    for (share, seconds) in [(1.0, 15), (1.0, 60), (0.1, 60)] {
+        run_all(0..4, Lag::Fixed { share, seconds });
+        run_all(0..4, Lag::Alone { share, seconds });
+    }
+}
+
+#[test]
+fn histories_under_faults_keep_every_promise() {
+    let totals = run_all(seeds(), lag());
     if seeds() == QUICK_SEEDS {
         // A generator that stopped reaching these would pass every check.
         for mark in history::MARKS {

@@ -31,13 +31,13 @@ async fn a_deployment_that_is_rolled_back_between_two_looks_is_not_started_again
             false => Rule::before("DescribeServices", roll_back_unseen(items)).nth(first_look_after),
         };
         let sim = slow_rollouts();
-        sim.inject(moment(ON_A, 3));
+        sim.inject(moment(ON_A, 5));
         assert_failed_naming(&steering(&sim, "team", to(ON_B)).create().await, &["rolled back"]);
         assert_eq!(sim.count("UpdateService"), 1);
 
         let sim = slow_rollouts();
         let team = steering(&sim, "team", to(ON_B)).created().await;
-        sim.inject(moment(ON_B, 4));
+        sim.inject(moment(ON_B, 5));
         let answer = team.delete().await;
         assert_succeeded(&answer);
         assert_names(&answer.reason, &["could not move", "rolled back"]);

@@ -181,14 +181,14 @@ async fn a_create_that_claimed_before_it_was_denied_is_not_forgotten_by_its_roll
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_missing_cluster_or_provider_fails_within_about_10_seconds() {
+async fn a_missing_cluster_or_provider_fails_once_no_read_can_be_that_late() {
     for (property, value) in
         [("Cluster", json!("absent")), ("CapacityProviders", json!([PROVIDER, "absent"]))]
     {
         let site = Setup::new().with(property, value).by_hand();
         let answer = site.create().await;
         assert_failed(&answer, &["absent", "not found"]);
-        assert_took(&answer, 0..13);
+        assert_took(&answer, 65..70);
         site.assert_nothing_written();
     }
 }

@@ -172,8 +172,8 @@ async fn a_writer_whose_provider_is_in_use_makes_way_and_offers_its_change_to_no
     assert_succeeded(&team.delete().await);
 
     let (puts, written) = (puts(&sim), intents(&sim));
-    // It keeps its flag for 2 seconds, and then gives others 5.
-    assert!(puts[1..].windows(2).all(|pair| pair[1].at - pair[0].at > Duration::from_secs(2 + 5)));
+    // A refused Put changes nothing, so it lowers its flag at once, and gives others 5 seconds.
+    assert!(puts[1..].windows(2).all(|pair| pair[1].at - pair[0].at > Duration::from_secs(5)));
     assert_eq!(Vec::from_iter(written.iter().map(|(.., words)| words.len() - 4)), [1, 0, 0]);
     assert!(written.windows(2).all(|pair| pair[0].1 != pair[1].1), "a withdrawn key was used again");
     assert_no_trace(&sim);

@@ -47,7 +47,8 @@ async fn a_host_that_someone_sets_active_again_is_drained_again() {
     let sent = site.sim.send(site.delete_request());
     sleep(seconds(30)).await;
     site.sim.with(|world| world.set_instance_status(&site.hosts[1], Status::Active));
-    sleep(seconds(3)).await;
+    // The next poll finds it, and takes it for a late read until it has stood for one wait.
+    sleep(seconds(6)).await;
     assert_eq!(site.sim.instance(&site.hosts[1]).status, Status::Draining);
     assert_succeeded(&sent.answer().await);
 }

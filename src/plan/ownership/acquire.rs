@@ -9,6 +9,7 @@ use std::time::{Duration, SystemTime};
 use serde::{Deserialize, Serialize};
 
 use crate::model::blocker::Blocker;
+use crate::model::freshness::LONGEST_WAIT;
 use crate::model::snapshot::Snapshot;
 use crate::model::spec::OnDelete;
 use crate::plan::edits::Edits;
@@ -53,6 +54,14 @@ pub fn require_latest(holdings: &[Claims], me: &Context) -> Gate {
     if is_superseded { fail(Blocker::Superseded) } else { Ok(()) }
 }
 
+/// For a subject that the resource had before this Update. If it shows no claim, someone has stripped
+/// the tags, or the read is late, and a new claim would overwrite how the subject was found.
+pub fn await_earlier_claim(claims: &Claims, me: &Context, now: SystemTime) -> Gate {
+    let is_bare = claims.all.is_empty() && claims.unreadable.is_none();
+    let may_be_late = is_bare && !me.schedule.has_waited(me.schedule.started, LONGEST_WAIT, now);
+    wait(may_be_late.then_some(Blocker::StaleReads))
+}
+
 /// A Create is the first if it finds no sign of an earlier request for its resource.
 pub fn occasion_of_create(holdings: &[Claims], me: &Context) -> Occasion {
     let mut claims = holdings.iter().flat_map(|claims| claims.of(me.holder));
@@ -85,6 +94,15 @@ impl Tenure {
             }
         }
     }
+}
+
+/// Whether a value that already is as the request wants it may be recorded as found.
+///
+/// Tags can be read later than the values beside them. So a duplicate delivery may have set the value,
+/// and recorded the real one in a claim that we can't see yet and would overwrite. The claim is
+/// therefore written without that record first. A read that shows it also shows the duplicate's.
+pub fn sees_every_record(claims: &Claims, generation: Digest, me: &Context) -> bool {
+    claims.of_generation(generation).is_some_and(|claim| claim.request == me.request)
 }
 
 /// Whether another resource of this stack set the same value later, and so has the last word.

@@ -151,7 +151,12 @@ impl Removal {
             }
         }
         act([marks.actions(now)?, reinstated.actions(now)?])?;
-        me.await_fresh_reads(world, now)?;
+        // A request that was cancelled may still be writing. Otherwise only our marks need to show.
+        if is_undo && !named.is_empty() {
+            me.await_fresh_reads(world, now)?
+        } else {
+            me.await_rival_claims(world, now)?
+        }
         let may_still_run = matches!(self, Self::Delete(None)) && described.is_some();
         if may_still_run && !me.schedule.has_waited(me.schedule.started, TIME_TO_CLAIM, now) {
             wait([Blocker::CancelledCreate])?;

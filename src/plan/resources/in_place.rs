@@ -9,7 +9,8 @@ use crate::model::blocker::Blocker;
 use crate::model::snapshot::Snapshot;
 use crate::model::spec::Previous;
 use crate::plan::ownership::acquire::{
-    Claimant, Contests, Occupant, Ruling, Tenure, is_rolled_back_to, occasion_of_create, require_latest,
+    Claimant, Contests, Occupant, Ruling, Tenure, await_earlier_claim, is_rolled_back_to, occasion_of_create,
+    require_latest,
 };
 use crate::plan::ownership::inquiry::Inquiry;
 use crate::plan::ownership::release::Removal;
@@ -75,6 +76,9 @@ impl<Target: PartialEq, Spec> InPlace<Target, Spec> {
 
         let is_kept =
             self.state.is_rollback || self.previous.as_ref().is_some_and(|previous| previous.is(generation));
+        if is_kept {
+            await_earlier_claim(claims, me, now)?;
+        }
         let claimant = Claimant {
             me,
             generation: generation.digest,

@@ -14,7 +14,7 @@ use crate::model::strategy::Strategy;
 use crate::plan::cluster;
 use crate::plan::edits::Edits;
 use crate::plan::objection::{Objection, raise};
-use crate::plan::ownership::acquire::{Ruling, is_overruled_by_sibling, left_alone};
+use crate::plan::ownership::acquire::{Ruling, is_overruled_by_sibling, left_alone, sees_every_record};
 use crate::plan::ownership::inquiry::Maker;
 use crate::plan::ownership::release::{Described, Held, Removal, Start, new_owner, value_after};
 use crate::plan::resources::in_place::{Bid, InPlace};
@@ -163,7 +163,9 @@ impl Job for Steer {
         raise(objections, me.schedule.started, me, now)?;
 
         claim.wants = Some(target.save());
-        claim.found.get_or_insert_with(|| save_placement(&service.primary));
+        if service.primary.strategy != target || sees_every_record(&claims, generation.digest, me) {
+            claim.found.get_or_insert_with(|| save_placement(&service.primary));
+        }
         let mut edits = Edits::default();
         edits.put(&claims, &claim);
         edits.apply(now)?;
@@ -318,6 +320,7 @@ impl Job for Unsteer {
                     .map(|why| format!("could not move service {} back: {why}", service.name())),
             });
         }
+        self.me.await_fresh_reads(world, now)?;
         let last_writes = vec![departing.release(&holdings).actions(now)?];
         Ok(Outcome { notes: self.state.notes.clone(), last_writes, ..Outcome::default() })
     }

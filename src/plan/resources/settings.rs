@@ -13,7 +13,7 @@ use crate::model::snapshot::Snapshot;
 use crate::model::spec::{Kind, Previous, SettingsSpec};
 use crate::plan::edits::Edits;
 use crate::plan::objection::Objection;
-use crate::plan::ownership::acquire::{Ruling, left_alone};
+use crate::plan::ownership::acquire::{Ruling, left_alone, sees_every_record};
 use crate::plan::ownership::release::{Described, Held, Removal, Start, new_owner};
 use crate::plan::resources::in_place::{Bid, InPlace};
 use crate::plan::{Context, Gate, Job, Memory, Outcome, act, fail, wait};
@@ -165,6 +165,13 @@ impl Job for Tune {
             edits.set(claims.on, TUNED_KEY, Some(VERSION.to_owned()));
             edits.apply(now)
         };
+        let own = claims.of_generation(generation.digest).and_then(|own| own.found.clone());
+        let is_unrecorded = |field: &Field| !load(own.as_ref()).contains_key(field);
+        let is_as_wanted =
+            |(field, value): (&Field, &_)| is_unrecorded(field) && found.get(field) == Some(value);
+        if self.spec.settings.iter().any(is_as_wanted) && !sees_every_record(&claims, generation.digest, me) {
+            save(&Claim { found: own, ..claim.clone() })?;
+        }
         save(&claim)?;
         me.await_rival_claims(world, now)?;
         self.tuning.reach(provider, target)?;
@@ -265,6 +272,7 @@ impl Job for Untune {
                 self.state.tuning.reach(provider, target)?;
             }
         }
+        me.await_fresh_reads(world, now)?;
         self.state.notes = Some(notes.clone());
         let mut release = departing.release(&holdings);
         if claims.all.len() == 1 {

@@ -148,8 +148,9 @@ impl Inquiry {
             Ok(cause) => {
                 self.root(world, me)?;
                 self.doubted_since = self.doubted_since.filter(|_| has_waited);
-                let is_fresh = me.has_fresh_reads(world, now);
-                self.cause = Some(Agreement::with(self.cause.as_ref(), cause.clone(), is_fresh, now));
+                let looked_at = world.stacks.looked_at.unwrap_or(now);
+let is_fresh = me.has_fresh_reads(world, looked_at);
+                self.cause = Some(Agreement::with(self.cause.as_ref(), cause.clone(), is_fresh, looked_at));
                 Ok(cause)
             }
             Err(blocker) => Err(self.doubt(blocker, me, now).expect_err("an objection is never met")),
@@ -190,7 +191,7 @@ impl Inquiry {
         let judge = Judge { record, ..self.judge(cause, world, me, now) };
         let resource = Resource::tagged(&group.tagged);
         let has_failed_before = !claim.is_held() && claim.time < me.time;
-        self.remember(&group.tagged, now, || match has_failed_before {
+        self.remember(&group.tagged, world.stacks.looked_at.unwrap_or(now), || match has_failed_before {
             true => judge.verdict_after_failure(resource),
             false => judge.verdict(resource),
         })
@@ -210,7 +211,7 @@ impl Inquiry {
             return Ok(Verdict::Stays(Keeper::NotDeleted));
         }
         let judge = self.judge(cause, world, me, now);
-        self.remember(&cluster.tagged, now, || {
+        self.remember(&cluster.tagged, world.stacks.looked_at.unwrap_or(now), || {
             let Some(arn) = environment else { return judge.verdict(Resource::tagged(&cluster.tagged)) };
             let Some(sibling) = world.stacks.declaration(arn)? else { return judge.verdict(None) };
             judge.verdict(judge.find(&sibling.stack_id, arn)?)
@@ -237,7 +238,7 @@ impl Inquiry {
     fn remember(
         &mut self,
         thing: &Tagged,
-        now: SystemTime,
+        looked_at: SystemTime,
         decide: impl FnOnce() -> Gate<Verdict>,
     ) -> Gate<Verdict> {
         let earlier = self.verdicts.get(&thing.arn);
@@ -245,7 +246,7 @@ impl Inquiry {
             return Ok(*verdict);
         }
         let (verdict, has_cause) = (decide()?, self.cause.as_ref().and_then(Agreement::settled).is_some());
-        self.verdicts.insert(thing.arn.clone(), Agreement::with(earlier, verdict, has_cause, now));
+        self.verdicts.insert(thing.arn.clone(), Agreement::with(earlier, verdict, has_cause, looked_at));
         Ok(verdict)
     }
 

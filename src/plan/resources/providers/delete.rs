@@ -121,6 +121,7 @@ impl Retire {
         }
 
         // 6. The groups are left as they should stay, and the claims are released.
+        self.me.await_fresh_reads(world, now)?;
         let mut last_writes = closing.stages();
         last_writes.push(self.release(&departing, &holdings, cluster).actions(now)?);
         Ok(Outcome { notes: self.state.notes.clone(), last_writes, ..Outcome::default() })

@@ -15,7 +15,8 @@ use crate::plan::cluster::mixed_kinds;
 use crate::plan::edits::Edits;
 use crate::plan::objection::Objection;
 use crate::plan::ownership::acquire::{
-    Claimant, Contests, Occupant, Ruling, is_overruled_by_sibling, left_alone,
+    Claimant, Contests, Occupant, Ruling, await_earlier_claim, is_overruled_by_sibling, left_alone,
+    sees_every_record,
 };
 use crate::plan::ownership::release::{new_owner, value_after};
 use crate::plan::provider_list::Wish;
@@ -77,9 +78,14 @@ impl Application<'_> {
             match claims.provider() {
                 Some(name) if !self.spec.providers.contains(name) => {}
                 Some(name) if is_fargate(name) => self.share_fargate(name, claims, &mut grant),
-                Some(name) => self.claim_provider(name, claims, contests, &mut grant),
+                Some(name) => {
+                    if self.is_kept(name) {
+                        await_earlier_claim(claims, self.claimant.me, now)?;
+                    }
+                    self.claim_provider(name, claims, contests, &mut grant)
+                }
                 None if self.spec.strategy.is_empty() => self.give_up_default(claims, &mut grant, now)?,
-                None => self.claim_default(claims, world, contests, &mut grant)?,
+                None => self.claim_default(claims, world, contests, &mut grant, now)?,
             }
             self.mark_other_generations(claims, &mut grant);
         }
@@ -203,9 +209,13 @@ impl Application<'_> {
         world: &Snapshot,
         contests: &mut Contests,
         grant: &mut Grant<'w>,
+        now: SystemTime,
     ) -> Gate {
         let old_strategy = self.previous_here().map(|previous| &previous.old.spec.strategy);
         let is_kept = old_strategy.is_some_and(|strategy| !strategy.is_empty());
+        if is_kept && self.course == Course::Forward {
+            await_earlier_claim(claims, self.claimant.me, now)?;
+        }
         let wants = self.spec.strategy.save();
         let is_restated = old_strategy != Some(&self.spec.strategy) && self.restates(claims, &wants);
         let is_unchanged =
@@ -243,8 +253,10 @@ impl Application<'_> {
             if self.cluster.default_strategy.is_empty() { Occupant::Nobody } else { Occupant::Unknown };
         let ruling = self.claimant.ask(claims, occupant, is_kept);
         contests.note(claims, self.claimant.generation, &ruling);
+        let may_record = self.cluster.default_strategy != self.spec.strategy
+            || sees_every_record(claims, self.claimant.generation, self.claimant.me);
         let complete = |claim: Claim| Claim {
-            found: Some(claim.found.clone().unwrap_or_else(|| self.cluster.default_strategy.save())),
+            found: claim.found.clone().or_else(|| may_record.then(|| self.cluster.default_strategy.save())),
             wants: Some(wants.clone()),
             occasion: if is_restated { Occasion::Rollback } else { claim.occasion },
             ..claim
