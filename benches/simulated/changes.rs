@@ -34,11 +34,11 @@ struct Resource {
     physical_id: String,
     properties: Value,
     rows: Vec<String>,
+    seconds: Vec<(String, f64)>,
 }
 
 impl Resource {
-    fn in_new_cluster(resource_type: &'static str, size: Size) -> Self {
-        let sim = support::simulator();
+    fn in_new_cluster(resource_type: &'static str, size: Size, sim: Simulator) -> Self {
         sim.with(|world| {
             world.add_cluster(CLUSTER);
             for name in provider_names(size) {
@@ -53,6 +53,7 @@ impl Resource {
             physical_id: String::new(),
             properties: Value::Null,
             rows: Vec::new(),
+            seconds: Vec::new(),
         }
     }
 
@@ -93,6 +94,7 @@ impl Resource {
         assert!(answer.took >= ecs_takes, "{what} was answered before ECS could have finished");
         self.sim.assert_no_violations();
         self.physical_id = answer.physical_id;
+        self.seconds.push((what.to_owned(), answer.took.as_secs_f64()));
         self.rows.push(format!(
             "{} | {what} | {:.1} | {:.1} | {} | {}",
             self.size.name,
@@ -112,8 +114,16 @@ fn strategy(provider: &str, weight: u32) -> Value {
     json!([{ "CapacityProvider": provider, "Weight": weight }])
 }
 
+pub async fn seconds_of_providers(sim: Simulator) -> Vec<(String, f64)> {
+    life_of_providers(SIZES[0], sim).await.seconds
+}
+
 async fn providers(size: Size) -> Vec<String> {
-    let mut resource = Resource::in_new_cluster(PROVIDERS, size);
+    life_of_providers(size, support::simulator()).await.rows
+}
+
+async fn life_of_providers(size: Size, sim: Simulator) -> Resource {
+    let mut resource = Resource::in_new_cluster(PROVIDERS, size, sim);
     let (settling, names) = (resource.sim.params().attachment_settling, provider_names(size));
     let properties = |providers: &[String], weight| {
         json!({
@@ -128,11 +138,11 @@ async fn providers(size: Size) -> Vec<String> {
     resource.update("Update: nothing", properties(all_but_last, 1), Duration::ZERO).await;
     resource.update("Update: a weight", properties(all_but_last, 2), settling).await;
     resource.update("Update: swap a provider", properties(all_but_first, 2), settling).await;
-    resource.rows
+    resource
 }
 
 async fn settings(size: Size) -> Vec<String> {
-    let mut resource = Resource::in_new_cluster(SETTINGS, size);
+    let mut resource = Resource::in_new_cluster(SETTINGS, size, support::simulator());
     resource.attach_providers();
     resource.add_services();
     let updating = resource.sim.params().provider_update;
@@ -147,7 +157,7 @@ async fn settings(size: Size) -> Vec<String> {
 }
 
 async fn service_strategy(size: Size) -> Vec<String> {
-    let mut resource = Resource::in_new_cluster(SERVICE_STRATEGY, size);
+    let mut resource = Resource::in_new_cluster(SERVICE_STRATEGY, size, support::simulator());
     resource.attach_providers();
     resource.add_services();
     let params = resource.sim.params();

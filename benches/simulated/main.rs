@@ -7,6 +7,7 @@ mod changes;
 mod create;
 mod fleet;
 mod floor;
+mod lag;
 mod rates;
 mod rolls;
 #[path = "../../tests/support/mod.rs"]
@@ -21,6 +22,7 @@ fn main() {
     if !std::env::args().any(|argument| argument == "rolls") {
         create::report();
         changes::report();
+        lag::report();
         teardown::report(if asked.is_empty() { &FLEET_SIZES } else { &asked });
     }
     rolls::report(if asked.is_empty() { &rolls::FLEET_SIZES } else { &asked });

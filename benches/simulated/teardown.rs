@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use simulator::{Bucket, Call, Params, Phase, Request, StackStatus};
+use simulator::{Bucket, Call, Params, Phase, Request, Simulator, StackStatus};
 use strum::VariantArray;
 
 use crate::fleet::{CLUSTER, Fleet, GROUP, Load, PROVIDER, properties};
@@ -11,11 +11,11 @@ use crate::{floor, on_paused_time, rates, support};
 
 const IDLE_CALLS_PER_INSTANCE: f64 = 0.5;
 
-struct Run {
+pub struct Run {
     fleet: Fleet,
     params: Params,
     sent_at: Duration,
-    seconds: f64,
+    pub seconds: f64,
     calls: Vec<Call>,
 }
 
@@ -35,8 +35,7 @@ impl Run {
     }
 }
 
-async fn tear_down(fleet: Fleet) -> Run {
-    let sim = support::simulator();
+pub async fn tear_down(sim: Simulator, fleet: Fleet) -> Run {
     sim.with(|world| world.add_cluster(CLUSTER));
     let stack = sim.stack("test");
     stack.create(&fleet.template()).await.expect(StackStatus::CreateComplete);
@@ -63,7 +62,8 @@ async fn tear_down(fleet: Fleet) -> Run {
 pub fn report(sizes: &[u32]) {
     let fleets =
         Load::VARIANTS.iter().flat_map(|&load| sizes.iter().map(move |&instances| Fleet { load, instances }));
-    let runs: Vec<_> = fleets.map(|fleet| on_paused_time(tear_down(fleet))).collect();
+    let runs: Vec<_> =
+        fleets.map(|fleet| on_paused_time(async { tear_down(support::simulator(), fleet).await })).collect();
     let header = "Fleet | Instances | Seconds | Floor | Over the floor | Goal: 3 s";
     table::print("Teardown", header, runs.iter().map(time_row));
     let header = "Fleet | Instances | All draining | All told to terminate | Detach sent | Answered";

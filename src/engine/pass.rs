@@ -73,10 +73,12 @@ impl<B: Backend> Engine<B> {
                 return Ok(Pass { step, world, had_hosts_at, looked_at });
             }
             let ends_hosts = matches!(&step, Err(Step::Act(stages)) if is_irreversible(stages));
-let stacks = std::mem::take(&mut world.stacks);
-world.forget_claims();
-// CloudFormation allows few reads, so it is asked again only before the end, or before instances end.
-if matches!(step, Err(Step::Act(_))) && !ends_hosts { world.stacks = stacks; }
+            let stacks = std::mem::take(&mut world.stacks);
+            world.forget_claims();
+            // CloudFormation allows few reads, so it is asked again only before the end, or before instances end.
+            if matches!(step, Err(Step::Act(_))) && !ends_hosts {
+                world.stacks = stacks;
+            }
             if ends_hosts && had_hosts_at.is_some_and(|time| self.backend.now() > time + SHORTEST_WAIT) {
                 world.forget_hosts();
             }
@@ -96,7 +98,7 @@ if matches!(step, Err(Step::Act(_))) && !ends_hosts { world.stacks = stacks; }
         mut world: Snapshot,
     ) -> Result<Pass, Interruption> {
         let (looked_at, mut had_hosts_at) = (self.backend.now(), None);
-world.stacks.looked_at.get_or_insert(looked_at);
+        world.stacks.looked_at.get_or_insert(looked_at);
         loop {
             world.freshness = self.known.evidence.freshness;
             let step = match direction {
