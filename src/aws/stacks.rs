@@ -64,6 +64,7 @@ macro_rules! resource {
             physical_id: text($it.physical_resource_id()),
             is_nested_stack: $it.resource_type() == Some("AWS::CloudFormation::Stack"),
             status: status($it.resource_status().map(ResourceStatus::as_str)),
+            reason: text($it.resource_status_reason()),
             time: time($it.$time()).unwrap_or(UNIX_EPOCH),
         }
     };

@@ -105,7 +105,7 @@ pub enum Command {
     Status {
         /// The cluster's name or ARN, or the ARN of a Batch compute environment
         cluster: String,
-        /// Follow a drain until it ends, and then show the status
+        /// Follow a drain until it ends, and then show the status. Exits with 1 if it has failed
         #[arg(long)]
         watch: bool,
     },

@@ -27,6 +27,7 @@ use self::error::Error;
 pub use self::observer::Observer;
 use self::preview::Prospect;
 use self::progress::reading;
+use self::status::Watched;
 
 /// Also for what would be refused, and for drift.
 const FAILED: u8 = 1;
@@ -53,14 +54,17 @@ async fn execute(Arguments { command, aws, json }: Arguments) -> Result<ExitCode
         }
         Command::Status { cluster, watch } => {
             let mut observer = connect(&aws, watch).await?;
-            let status = match watch {
+            let Watched { status, has_failed } = match watch {
                 true => status::watch(&mut observer, &cluster).boxed_local().await?,
-                false => Some(reading(status::read(&mut observer, &cluster)).await?),
+                false => Watched {
+                    status: Some(reading(status::read(&mut observer, &cluster)).await?),
+                    has_failed: false,
+                },
             };
             if let Some(status) = status {
                 output::show(&status, json)?;
             }
-            return Ok(ExitCode::SUCCESS);
+            return Ok(if has_failed { ExitCode::from(FAILED) } else { ExitCode::SUCCESS });
         }
         Command::Drain(options) => {
             drain::require_consent(&options)?;

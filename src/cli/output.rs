@@ -1,7 +1,9 @@
 //! Standard output: JSON, or text that fits the terminal.
 
 use std::io::{ErrorKind, Write};
+use std::time::SystemTime;
 
+use chrono::{DateTime, SecondsFormat, Utc};
 use comfy_table::{ColumnConstraint, ContentArrangement, Table, presets};
 use console::{Style, Term};
 use serde::Serialize;
@@ -143,4 +145,22 @@ pub fn serialize_strategy<S: serde::Serializer>(strategy: &Strategy, to: S) -> R
 
 pub fn serialize_blockers<S: serde::Serializer>(blockers: &[Blocker], to: S) -> Result<S::Ok, S::Error> {
     to.collect_seq(blockers.iter().map(Reason::from))
+}
+
+/// Something that would stop a deletion.
+#[derive(Debug, Serialize)]
+pub struct Obstacle {
+    pub kind: &'static str,
+    pub message: String,
+    pub next_step: String,
+}
+
+impl Obstacle {
+    pub fn write(&self, page: &mut Page) {
+        page.rows([("Blocker", vec![self.message.clone()]), ("  Next", vec![self.next_step.clone()])]);
+    }
+}
+
+pub fn timestamp(time: SystemTime) -> String {
+    DateTime::<Utc>::from(time).to_rfc3339_opts(SecondsFormat::Secs, true)
 }

@@ -110,6 +110,8 @@ pub struct StackResource {
     pub physical_id: String,
     pub is_nested_stack: bool,
     pub status: Status,
+    /// Empty unless CloudFormation gives one for the status.
+    pub reason: String,
     pub time: SystemTime,
 }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use cluster_capacity_providers::check::{FindingKind, Report};
 use cluster_capacity_providers::cli::check;
 use insta::assert_snapshot;
-use serde_json::json;
+use serde_json::{Value, json};
 use simulator::*;
 use tokio::time::sleep;
 
@@ -14,6 +14,10 @@ use crate::support::{PROVIDERS, SERVICE_STRATEGY, SETTINGS, simulator};
 
 /// All three resource types, on a provider of this name. Service `api` is steered to it.
 fn all_three(provider: &str, target_capacity: u32) -> Template {
+    all_three_with(provider, target_capacity, |properties| properties)
+}
+
+fn all_three_with(provider: &str, target_capacity: u32, edit: fn(Value) -> Value) -> Template {
     let group = format!("{provider}-hosts");
     let strategy = json!([{ "CapacityProvider": provider, "Weight": 1 }]);
     let mut properties = attaching(provider);
@@ -24,9 +28,9 @@ fn all_three(provider: &str, target_capacity: u32) -> Template {
     Template::new()
         .group("Group", GroupSpec::new(&group, "web", 2))
         .provider("Provider", ProviderSpec::new(provider, &group))
-        .custom("Providers", PROVIDERS, properties)
-        .custom("Settings", SETTINGS, tuning)
-        .custom("Steering", SERVICE_STRATEGY, steering)
+        .custom("Providers", PROVIDERS, edit(properties))
+        .custom("Settings", SETTINGS, edit(tuning))
+        .custom("Steering", SERVICE_STRATEGY, edit(steering))
         .depends_on(&["Providers"])
 }
 
@@ -40,6 +44,16 @@ async fn healthy() -> (Simulator, Stack) {
     let stack = sim.stack("test");
     stack.create(&all_three("blue", 80)).await.expect(StackStatus::CreateComplete);
     (sim, stack)
+}
+
+fn change_everything(sim: &Simulator) {
+    sim.with(|world| {
+        world.service_mut("web", "api").deployments[0].strategy.clear();
+        world.set_default_strategy("web", &[]);
+        world.detach("web", "blue");
+        world.detach("web", "FARGATE");
+        world.provider_mut("blue").settings.target_capacity = 55;
+    });
 }
 
 async fn report(sim: &Simulator) -> Report {
@@ -61,13 +75,7 @@ async fn a_healthy_cluster_has_no_drift() {
 #[tokio::test(start_paused = true)]
 async fn each_change_by_hand_is_found_with_its_mend() {
     let (sim, _) = healthy().await;
-    sim.with(|world| {
-        world.service_mut("web", "api").deployments[0].strategy.clear();
-        world.set_default_strategy("web", &[]);
-        world.detach("web", "blue");
-        world.detach("web", "FARGATE");
-        world.provider_mut("blue").settings.target_capacity = 55;
-    });
+    change_everything(&sim);
     let shell = Shell::new(&sim).await;
     assert_snapshot!(shell.run("check web").await.text(1));
     let findings = shell.run("check --json").await.json()["findings"].clone();
@@ -78,13 +86,14 @@ async fn each_change_by_hand_is_found_with_its_mend() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn the_mend_of_a_detached_provider_works() {
-    let (sim, stack) = stack_of(&attached_fleet(hosts(1))).await;
-    sim.with(|world| world.detach("web", "blue"));
-    assert_eq!(kinds(&sim).await, [FindingKind::DefaultChanged, FindingKind::ProviderDetached]);
-    let mut properties = attaching("blue");
-    properties["ServiceTimeout"] = json!(3000);
-    stack.update(&fleet(hosts(1)).custom("Providers", PROVIDERS, properties)).await;
+async fn an_update_of_any_property_mends_each_difference() {
+    let (sim, stack) = healthy().await;
+    change_everything(&sim);
+    let touched = |mut properties: Value| {
+        properties["ServiceTimeout"] = json!(3000);
+        properties
+    };
+    stack.update(&all_three_with("blue", 80, touched)).await.expect(StackStatus::UpdateComplete);
     assert_eq!(kinds(&sim).await, []);
 }
 

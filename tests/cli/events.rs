@@ -63,3 +63,29 @@ async fn an_event_from_another_region_is_not_judged_against_this_one() {
     shell.save("event.json", CREATE);
     shell.run("preview event.json --region eu-west-1").await.assert_error(&["give --region us-east-1"]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_logical_id_of_a_megabyte_is_refused_before_any_call() {
+    let sim = crate::support::simulator();
+    let shell = Shell::new(&sim).await;
+    for (megabytes, cause) in [(1, "LogicalResourceId has 1048576 bytes"), (7, "over the limit")] {
+        let mut event: Value = serde_json::from_str(CREATE).unwrap();
+        event["LogicalResourceId"] = "x".repeat(megabytes << 20).into();
+        shell.save("event.json", event.to_string());
+        shell.run("preview event.json").await.assert_error(&[cause]);
+    }
+    assert_eq!(sim.calls().len(), 0);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_character_that_reverses_text_is_escaped() {
+    let shell = shell().await;
+    let mut event: Value = serde_json::from_str(CREATE).unwrap();
+    event["LogicalResourceId"] = "safe\u{202e}live".into();
+    shell.save("event.json", event.to_string());
+    assert!(shell.run("preview event.json").await.text(0).contains(r"(safe\u202elive)"));
+    assert_eq!(
+        shell.run("preview event.json --json").await.json()["requests"][0]["subject"],
+        "safe\u{202e}live"
+    );
+}

@@ -1,6 +1,6 @@
 //! `status`.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use cluster_capacity_providers::cli::status;
 use insta::assert_snapshot;
@@ -9,7 +9,7 @@ use simulator::*;
 use tokio::io::{AsyncBufReadExt, BufReader};
 
 use crate::harness::*;
-use crate::support::simulator_with;
+use crate::support::{PROVIDERS, simulator_with};
 
 #[tokio::test(start_paused = true)]
 async fn a_shared_cluster_shows_who_owns_what() {
@@ -109,19 +109,96 @@ async fn a_drain_shows_what_it_waits_for() {
     let (sim, _) = stuck_drain("report").await;
     let output = Shell::new(&sim).await.run("status web").await;
     // The second at which the drain begins is not this test's business.
-    let without_time = |line: &str| {
-        line.find("2027-01-01T00:").map_or(line.to_owned(), |at| format!("{}[time]", &line[..at]))
+    let without_time =
+        |word: &str| if word.starts_with("2027-01-01T") { "[time]".to_owned() } else { word.to_owned() };
+    let without_times = |line: &str| line.split(' ').map(without_time).collect::<Vec<_>>().join(" ");
+    assert_snapshot!(output.text(0).lines().map(without_times).collect::<Vec<_>>().join("\n"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_deadline_that_a_drain_shows_is_when_it_fails() {
+    let mut properties = attaching("blue");
+    properties["DrainTimeout"] = json!(120);
+    let (sim, stack) = stack_of(&fleet(hosts(1)).custom("Providers", PROVIDERS, properties)).await;
+    sim.with(|world| world.run_task(TaskSpec::new("web", "report")));
+    let look = async {
+        tokio::time::sleep(Duration::from_secs(60)).await;
+        json!(status::read(&mut observer(&sim), "web").await.unwrap())
     };
-    assert_snapshot!(output.text(0).lines().map(without_time).collect::<Vec<_>>().join("\n"));
+    let (outcome, status) = tokio::join!(stack.delete(), look);
+    let shown = status["providers"][0]["group"]["drain_deadline"].as_str().unwrap();
+    let shown: SystemTime = chrono::DateTime::parse_from_rfc3339(shown).unwrap().into();
+    assert!(outcome.failures().contains("120 seconds") && status["deletes"][0]["failure"].is_null());
+    assert!(sim.now().duration_since(shown).unwrap() < Duration::from_secs(15));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_delete_that_has_failed_says_so_and_watch_exits_with_1() {
+    let (sim, stack) = stack_of(&attached_fleet(hosts(1))).await;
+    sim.with(|world| world.add_service(ServiceSpec::new("web", "api", 1).on("blue")));
+    stack.delete().await.expect(StackStatus::DeleteFailed);
+    let shell = Shell::new(&sim).await;
+    let output = shell.run("status web").await;
+    assert!(output.text(0).contains("Failed Delete in stack test") && !output.stdout.contains("Held up"));
+    let watched = shell.run("status web --watch").await;
+    assert_eq!((watched.code, &watched.stdout), (1, &output.stdout));
+    assert!(
+        watched.stderr.starts_with("The Delete of stack test has failed: service api uses"),
+        "{watched:?}"
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn watch_says_so_when_the_drain_that_it_follows_fails() {
+    let (sim, _) = cluster_with(hosts(1));
+    sim.with(|world| {
+        world.attach("web", &["blue"]);
+        world.run_task(TaskSpec::new("web", "report"));
+    });
+    let watch = async {
+        tokio::time::sleep(Duration::from_secs(10)).await;
+        status::watch(&mut observer(&sim), "web").await.unwrap()
+    };
+    assert!(tokio::join!(drain(&sim, "--all --timeout 30"), watch).1.has_failed);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_list_and_a_default_that_were_replaced_by_hand_are_shown_as_drift() {
+    let (sim, _) = stack_of(&attached_fleet(hosts(0))).await;
+    sim.with(|world| {
+        world.attach("web", &["FARGATE"]);
+        world.set_default_strategy("web", &[("FARGATE", 1, 0)]);
+        world.detach("web", "blue");
+    });
+    assert_snapshot!(Shell::new(&sim).await.run("status web").await.text(0));
+}
+
+#[tokio::test(start_paused = true)]
+async fn hosts_on_an_old_launch_template_are_counted() {
+    let (sim, _) = cluster_with(hosts(2));
+    sim.with(|world| {
+        world.attach("web", &["blue"]);
+        let group = world.group_mut("hosts");
+        group.launch_template_version = "2".into();
+        world.schedule_action("hosts", Duration::ZERO, (0, 3, 10));
+    });
+    tokio::time::sleep(Duration::from_secs(120)).await;
+    for (version, outdated) in [("2", 2), ("1", 1), ("3", 3), ("$Latest", 2), ("$Default", 0)] {
+        sim.with(|world| world.group_mut("hosts").launch_template_version = version.into());
+        let status = status::read(&mut observer(&sim), "web").await.unwrap();
+        assert_eq!(json!(status)["providers"][0]["group"]["instances"]["outdated"], outdated, "{version}");
+        assert_eq!(status.to_string().contains("not on the current launch template"), outdated > 0);
+    }
 }
 
 #[tokio::test(start_paused = true)]
 async fn text_from_aws_cannot_drive_the_terminal() {
-    let (sim, _) = stuck_drain("a\u{1b}[2J\u{9b}\u{7}\rb").await;
+    let (sim, _) = stuck_drain("a\u{1b}[2J\u{9b}\u{7}\r\u{202e}\u{e0041}é\u{301}b").await;
     let shell = Shell::new(&sim).await;
     for line in ["status web", "status web --json", "preview-delete web --stack test"] {
         let output = shell.run(line).await;
         assert!(output.stdout.contains("a\\u001b[2J\\u009b"), "{output:?}");
+        assert!(output.stdout.contains("\\u202e\\udb40\\udc41é\u{301}b"), "{output:?}");
         assert!(!output.stdout.chars().any(|c| c.is_control() && c != '\n'), "{output:?}");
     }
 }

@@ -2,21 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use serde::Serialize;
-
-use super::summary::{GroupSummary, ProviderKind, ProviderSummary, hosts_of};
-use crate::cli::output::abridged;
+use super::summary::{GroupSummary, Owner, ProviderKind, ProviderSummary, hosts_of};
+use crate::cli::output::{Obstacle, abridged};
 use crate::cli::survey::Survey;
 use crate::model::action::count;
 use crate::model::resources::Attachments;
-use crate::plan::drain::fleet::TERMINATE;
-
-#[derive(Debug, Serialize)]
-pub struct Obstacle {
-    pub kind: &'static str,
-    pub message: String,
-    pub next_step: String,
-}
 
 /// In the order in which to clear them.
 pub fn find(survey: &Survey, providers: &[ProviderSummary]) -> Vec<Obstacle> {
@@ -72,7 +62,11 @@ pub fn find(survey: &Survey, providers: &[ProviderSummary]) -> Vec<Obstacle> {
         add(
             "other-instances",
             format!("{} of no provider's group: {ids}", count(others.len(), "registered instance")),
-            deregister("terminate them, and deregister any that stay", cluster),
+            format!(
+                "`ecs-capacity drain {cluster} --all --terminate` takes those of any group; terminate the rest, and \
+                 deregister any that stay: `aws ecs deregister-container-instance --cluster {cluster} \
+                 --container-instance ARN`"
+            ),
         );
     }
     if survey.cluster.attachments == Attachments::Updating {
@@ -81,39 +75,17 @@ pub fn find(survey: &Survey, providers: &[ProviderSummary]) -> Vec<Obstacle> {
     obstacles
 }
 
-fn deregister(advice: &str, cluster: &str) -> String {
-    format!("{advice}: `aws ecs deregister-container-instance --cluster {cluster} --container-instance ARN`")
-}
-
 fn how_to_empty(provider: &ProviderSummary, group: &GroupSummary, cluster: &str) -> String {
-    if group.draining_since.is_some() {
-        return format!("let the drain finish: `ecs-capacity status {cluster} --watch` follows it");
-    }
-    if let Some(owner) = provider.owners.first() {
-        let stack = &owner.stack;
-        return format!(
-            "see what deleting stack {stack} does with them: `ecs-capacity preview-delete {cluster} --stack {stack}`"
-        );
-    }
-    let GroupSummary { name, instances, .. } = group;
-    let steps = [
-        (group.min > 0 || group.desired > 0).then(|| format!("set the sizes of group {name} to 0")),
-        group.suspended.contains(TERMINATE).then(|| format!("resume {TERMINATE} in group {name}")),
-        (instances.protected > 0).then(|| {
-            let protected = count(instances.protected, "instance");
-            format!("lift scale-in protection from {protected} (`aws autoscaling set-instance-protection`)")
-        }),
-        (instances.standby > 0)
-            .then(|| format!("terminate {} in Standby", count(instances.standby, "instance"))),
-        (instances.held_by_hook > 0).then(|| {
-            let held = count(instances.held_by_hook, "instance");
-            format!("complete the lifecycle hooks on {held} (`aws autoscaling complete-lifecycle-action`)")
-        }),
-        (provider.registered.disconnected > 0)
-            .then(|| deregister("deregister those whose agent is disconnected", cluster)),
-    ];
-    match steps.into_iter().flatten().collect::<Vec<_>>() {
-        steps if steps.is_empty() => format!("wait for group {name} to terminate them"),
-        steps => format!("once their tasks are done, {}", steps.join("; then ")),
+    let drain = format!("`ecs-capacity drain {cluster} --provider {} --terminate`", provider.name);
+    match provider.owners.first() {
+        _ if group.is_being_drained() => {
+            format!("let the drain finish: `ecs-capacity status {cluster} --watch` follows it")
+        }
+        Some(Owner { stack, .. }) => {
+            format!(
+                "see what deleting stack {stack} does with them: `ecs-capacity preview-delete --stack {stack}`"
+            )
+        }
+        None => format!("let their tasks finish, and then terminate them: {drain}"),
     }
 }

@@ -1,21 +1,19 @@
 //! A cluster boiled down to counts and names. These types are the shape of `status --json`.
 
 use std::collections::BTreeSet;
-use std::time::SystemTime;
 
-use chrono::{DateTime, SecondsFormat, Utc};
 use serde::Serialize;
 
-use super::obstacles::{self, Obstacle};
-use crate::cli::holdings::Holding;
-use crate::cli::output::{serialize_blockers, serialize_strategy};
+use super::deletes::Delete;
+use super::obstacles;
+use crate::check::Finding;
+use crate::cli::output::{Obstacle, serialize_strategy, timestamp};
 use crate::cli::survey::Survey;
-use crate::model::blocker::Blocker;
-use crate::model::resources::{Group, Host, HostStatus, Lifecycle, ProviderStatus};
+use crate::model::resources::{Group, Host, HostStatus, LaunchTemplate, Lifecycle, ProviderStatus};
 use crate::model::strategy::{FARGATE, FARGATE_SPOT, Strategy, is_fargate};
 use crate::plan::drain::fleet::Fleet;
 use crate::stored::claim::{Claim, Claims, Subject};
-use crate::stored::drain_record::{DrainRecord, note_on};
+use crate::stored::drain_record::{Deadline, DrainRecord, command_holder, is_note_about, note_on};
 use crate::stored::id::stack_name;
 
 #[derive(Debug, Serialize)]
@@ -30,6 +28,7 @@ pub struct Status {
     pub default_strategy_owners: Vec<Owner>,
     pub providers: Vec<ProviderSummary>,
     pub left_groups: Vec<LeftGroup>,
+    pub drift: Vec<Finding>,
     pub deletes: Vec<Delete>,
     pub obstacles: Vec<Obstacle>,
 }
@@ -76,6 +75,10 @@ pub struct GroupSummary {
     pub max: u32,
     pub suspended: BTreeSet<String>,
     pub draining_since: Option<String>,
+    /// When tasks that are left fail the drain, or are stopped.
+    pub drain_deadline: Option<String>,
+    /// The group has the record of a drain, and nothing is working on it.
+    pub is_drain_abandoned: bool,
     /// What the last Delete said that it left running.
     pub note: Option<String>,
     pub instances: Instances,
@@ -94,6 +97,8 @@ pub struct Instances {
     pub terminating: usize,
     pub protected: usize,
     pub unregistered: usize,
+    /// Launched from another template, or another version, than the group now uses.
+    pub outdated: usize,
 }
 
 /// Container instances, as ECS sees them.
@@ -104,32 +109,25 @@ pub struct Registered {
     pub draining: usize,
     pub disconnected: usize,
     pub tasks: usize,
+    #[serde(skip)]
+    pub idle: usize,
 }
 
-/// A group that a Delete left running, and that no provider leads to any more.
+/// A group that was left running or is being drained, and that no provider leads to any more.
 #[derive(Debug, Serialize)]
 pub struct LeftGroup {
     pub name: String,
     pub note: String,
 }
 
-/// A Delete that has begun and not finished. It may be running, or have failed.
-#[derive(Debug, Serialize)]
-pub struct Delete {
-    pub stack: String,
-    pub resource_type: &'static str,
-    pub subject: String,
-    pub began: String,
-    #[serde(serialize_with = "serialize_blockers")]
-    pub waiting_for: Vec<Blocker>,
-}
-
 impl Status {
-    pub(super) fn of(survey: &Survey, noted: &[Group]) -> Self {
+    /// `marked` are the account's groups that have a note or a drain.
+    pub(super) fn of(survey: &Survey, marked: &[Group], abandoned: &BTreeSet<&str>) -> Self {
         let cluster = survey.cluster;
         let attached = cluster.providers.iter().map(String::as_str);
         let names: BTreeSet<_> = attached.chain(survey.providers.keys().copied()).collect();
-        let providers: Vec<_> = names.into_iter().map(|name| ProviderSummary::of(name, survey)).collect();
+        let providers: Vec<_> =
+            names.into_iter().map(|name| ProviderSummary::of(name, survey, abandoned)).collect();
         Self {
             cluster: cluster.name().to_owned(),
             arn: cluster.tagged.arn.clone(),
@@ -140,30 +138,36 @@ impl Status {
             default_strategy_owners: owners(&Claims::read(&cluster.tagged, Subject::Default)),
             obstacles: obstacles::find(survey, &providers),
             providers,
-            left_groups: noted.iter().filter_map(|group| LeftGroup::of(group, survey)).collect(),
+            drift: Vec::new(),
+            left_groups: marked.iter().filter_map(|group| LeftGroup::of(group, survey)).collect(),
             deletes: Vec::new(),
         }
     }
 
-    pub(super) fn draining_groups(&self) -> impl Iterator<Item = &GroupSummary> {
-        let groups = self.providers.iter().filter_map(|provider| provider.group.as_ref());
-        groups.filter(|group| group.draining_since.is_some())
+    /// The providers whose groups are being drained now.
+    pub(super) fn draining(&self) -> impl Iterator<Item = &ProviderSummary> {
+        self.providers.iter().filter(|it| it.group.as_ref().is_some_and(GroupSummary::is_being_drained))
     }
 }
 
 impl LeftGroup {
-    /// `None` unless the group still has instances, and they were this cluster's.
+    /// `None` unless the group is this cluster's, and has a drain or a note on instances that it still has.
     fn of(group: &Group, survey: &Survey) -> Option<Self> {
-        let note = note_on(&group.tagged)?;
-        let words: Vec<_> = note.split([' ', ':', ',']).collect();
-        let names_cluster = words.windows(2).any(|pair| pair == ["cluster", survey.cluster.name()]);
-        let is_left = !group.members.is_empty() && !survey.groups.contains_key(group.name());
-        (names_cluster && is_left).then(|| Self { name: group.name().to_owned(), note })
+        let cluster = survey.cluster.name();
+        let record =
+            DrainRecord::recorded_on(&group.tagged).filter(|it| it.holder == command_holder(cluster));
+        let drain = record.map(|it| {
+            format!("`ecs-capacity drain` began at {}, and has not finished", timestamp(it.started))
+        });
+        let note =
+            note_on(&group.tagged).filter(|note| is_note_about(note, cluster) && !group.members.is_empty());
+        let note = drain.or(note).filter(|_| !survey.groups.contains_key(group.name()))?;
+        Some(Self { name: group.name().to_owned(), note })
     }
 }
 
 impl ProviderSummary {
-    fn of(name: &str, survey: &Survey) -> Self {
+    fn of(name: &str, survey: &Survey, abandoned: &BTreeSet<&str>) -> Self {
         let provider = survey.providers.get(name);
         let claims = match name {
             FARGATE => Some(Claims::read(&survey.cluster.tagged, Subject::Fargate)),
@@ -186,7 +190,7 @@ impl ProviderSummary {
             owners: claims.as_ref().map(owners).unwrap_or_default(),
             declared_by: provider.and_then(|it| it.tagged.declared_by()).map(stack_name),
             tuned_by: tuning.and_then(|claims| Some(claims.owner()?.stack_name.clone())),
-            group: fleet.as_ref().map(GroupSummary::of),
+            group: fleet.as_ref().map(|it| GroupSummary::of(it, abandoned.contains(it.group.name()))),
             registered: Registered::of(&hosts_of(name, survey)),
             services: users.map(|service| service.name().to_owned()).collect(),
         }
@@ -214,8 +218,24 @@ fn owners(claims: &Claims) -> Vec<Owner> {
     claims.owner().or(claims.all.iter().max_by_key(|claim| claim.rank)).map(owner).into_iter().collect()
 }
 
+/// Only EC2 knows which version `$Latest` or `$Default` is. The latest is at least the newest that runs.
+fn outdated(group: &Group) -> usize {
+    let Some(current) = &group.launch_template else { return 0 };
+    let launched = || group.members.iter().filter(|it| !it.is_going()).map(|it| it.launch_template.as_ref());
+    let number = |template: &LaunchTemplate| template.version.parse::<u64>().ok();
+    let newest = launched().flatten().filter(|it| it.id == current.id).filter_map(number).max();
+    let version = number(current).or(newest.filter(|_| current.version == "$Latest"));
+    let is_current =
+        |it: &LaunchTemplate| it.id == current.id && version.zip(number(it)).is_none_or(|(a, b)| a == b);
+    launched().filter(|template| !template.is_some_and(is_current)).count()
+}
+
 impl GroupSummary {
-    fn of(fleet: &Fleet) -> Self {
+    pub fn is_being_drained(&self) -> bool {
+        self.draining_since.is_some() && !self.is_drain_abandoned
+    }
+
+    fn of(fleet: &Fleet, is_drain_abandoned: bool) -> Self {
         let Group { tagged, sizes, suspended, members, .. } = fleet.group;
         let in_state = |state| members.iter().filter(|member| member.state == state).count();
         Self {
@@ -225,6 +245,8 @@ impl GroupSummary {
             max: sizes.max,
             suspended: suspended.clone(),
             draining_since: DrainRecord::recorded_on(tagged).map(|record| timestamp(record.started)),
+            drain_deadline: Deadline::recorded_on(tagged).map(|deadline| timestamp(deadline.for_tasks)),
+            is_drain_abandoned,
             note: note_on(tagged),
             instances: Instances {
                 total: members.len(),
@@ -237,6 +259,7 @@ impl GroupSummary {
                 terminating: in_state(Lifecycle::Terminating),
                 protected: members.iter().filter(|member| member.is_protected).count(),
                 unregistered: fleet.unregistered().len(),
+                outdated: outdated(fleet.group),
             },
         }
     }
@@ -250,23 +273,8 @@ impl Registered {
             active: with_status(HostStatus::Active),
             draining: with_status(HostStatus::Draining),
             disconnected: hosts.iter().filter(|host| !host.is_connected).count(),
+            idle: hosts.iter().filter(|host| host.task_count == 0).count(),
             tasks: hosts.iter().map(|host| host.task_count as usize).sum(),
         }
     }
-}
-
-impl Delete {
-    pub(super) fn new(holding: &Holding, waiting_for: Vec<Blocker>) -> Self {
-        Self {
-            stack: holding.claim.stack_name.clone(),
-            resource_type: holding.generation.kind.resource_type(),
-            subject: holding.subject(),
-            began: timestamp(holding.claim.time),
-            waiting_for,
-        }
-    }
-}
-
-fn timestamp(time: SystemTime) -> String {
-    DateTime::<Utc>::from(time).to_rfc3339_opts(SecondsFormat::Secs, true)
 }

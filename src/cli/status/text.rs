@@ -5,6 +5,8 @@ use std::fmt;
 use console::Style;
 
 use super::summary::{GroupSummary, Owner, ProviderKind, ProviderSummary, Registered, Status};
+use crate::check::{Finding, FindingKind};
+use crate::cli::check::write_finding;
 use crate::cli::output::{self, Page, Report, abridged};
 use crate::model::action::count;
 
@@ -19,11 +21,18 @@ impl Report for Status {
         let bold = Style::new().bold();
         page.heading(&format!("Cluster {} ({})", self.cluster, self.status), &bold);
         let has_default = !self.default_strategy.is_empty() || !self.default_strategy_owners.is_empty();
+        let (default, owner) = (self.default_strategy.to_string(), owners(&self.default_strategy_owners));
+        let (default, owner) = match self.drift.iter().find(|it| it.kind == FindingKind::DefaultChanged) {
+            Some(Finding { wanted, .. }) => {
+                (format!("{default}; drift: set by someone else"), format!("{owner}, which wants {wanted}"))
+            }
+            None => (default, owner),
+        };
         page.rows([
             ("ARN", vec![self.arn.clone()]),
             ("In ECS", vec![registered(&self.registered)]),
-            ("Default", vec![self.default_strategy.to_string()]),
-            ("  Owner", Vec::from_iter(has_default.then(|| owners(&self.default_strategy_owners)))),
+            ("Default", vec![default]),
+            ("  Owner", Vec::from_iter(has_default.then_some(owner))),
         ]);
         self.providers.iter().for_each(|provider| write_provider(provider, page));
         for group in &self.left_groups {
@@ -31,23 +40,25 @@ impl Report for Status {
             page.rows([("Note", vec![group.note.clone()])]);
         }
 
+        self.drift.iter().for_each(|finding| write_finding(finding, page));
+
         for delete in &self.deletes {
-            page.heading(&format!("Unfinished Delete in stack {}", delete.stack), &bold.clone().yellow());
+            let (state, style) = match delete.failure {
+                Some(_) => ("Failed", bold.clone().red()),
+                None => ("Running", bold.clone().yellow()),
+            };
+            page.heading(&format!("{state} Delete in stack {}", delete.stack), &style);
             page.rows([
                 ("Resource", vec![format!("{} ({})", delete.resource_type, delete.subject)]),
                 ("Began", vec![delete.began.clone()]),
+                ("Because", Vec::from_iter(delete.failure.clone())),
                 ("Held up", abridged(&delete.waiting_for)),
             ]);
         }
 
         let what = if self.obstacles.is_empty() { "Nothing" } else { "What" };
         page.heading(&format!("{what} blocks deleting the cluster"), &bold);
-        for obstacle in &self.obstacles {
-            page.rows([
-                ("Blocker", vec![obstacle.message.clone()]),
-                ("  Next", vec![obstacle.next_step.clone()]),
-            ]);
-        }
+        self.obstacles.iter().for_each(|obstacle| obstacle.write(page));
     }
 }
 
@@ -70,12 +81,23 @@ fn write_provider(provider: &ProviderSummary, page: &mut Page) {
             }),
         ),
         ("Suspended", of_group(|it| (!it.suspended.is_empty()).then(|| abridged(&it.suspended).join(", ")))),
-        ("Drain", of_group(|it| Some(format!("under way since {}", it.draining_since.as_ref()?)))),
+        ("Drain", of_group(drain)),
         ("Note", of_group(|it| it.note.clone())),
         ("Instances", of_group(|it| Some(instances(it)))),
         ("In ECS", Vec::from_iter(has_hosts.then(|| registered(&provider.registered)))),
         ("Services", vec![or_none(abridged(&provider.services))]),
     ]);
+}
+
+fn drain(group: &GroupSummary) -> Option<String> {
+    let since = group.draining_since.as_ref()?;
+    Some(match &group.drain_deadline {
+        _ if group.is_drain_abandoned => {
+            format!("began at {since}, and was abandoned: `ecs-capacity check` has the mend")
+        }
+        Some(deadline) => format!("under way since {since}; tasks have until {deadline}"),
+        None => format!("under way since {since}"),
+    })
 }
 
 fn or_none(items: Vec<String>) -> String {
@@ -116,6 +138,7 @@ fn instances(GroupSummary { instances, .. }: &GroupSummary) -> String {
     let remarks = tally([
         (instances.protected, "protected from scale-in"),
         (instances.unregistered, "not registered here"),
+        (instances.outdated, "not on the current launch template"),
     ]);
     [vec![states], remarks].concat().join("; ")
 }
