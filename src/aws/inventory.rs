@@ -11,6 +11,7 @@ use super::paging::{batches, pages};
 use super::{Aws, convert};
 use crate::model::fault::Fault;
 use crate::model::resources::{Cluster, Group, Provider, ProviderStatus, Service};
+use crate::model::strategy::is_fargate;
 use crate::stored::id::name_in;
 
 const SERVICE_BATCH: usize = 10;
@@ -59,10 +60,12 @@ impl Aws {
         Ok(described.into_iter().map(with_services).collect())
     }
 
-    /// Every provider that hasn't been deleted. Unlike a Delete's look at them, this fails if the call does.
+    /// The account's own providers, less those deleted. Unlike a Delete's look at them, this fails if the call does.
     pub async fn live_providers(&self) -> Result<Vec<Provider>, Fault> {
         let mut providers = self.providers(None).await?;
-        providers.retain(|provider| provider.status != ProviderStatus::Inactive);
+        providers.retain(|provider| {
+            provider.status != ProviderStatus::Inactive && !is_fargate(&provider.tagged.name)
+        });
         Ok(providers)
     }
 

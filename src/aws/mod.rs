@@ -1,6 +1,7 @@
 //! The only code that knows the SDK. It reads what the planner needs and writes what it decides.
 
 mod call;
+mod change_sets;
 mod convert;
 mod convert_services;
 mod execute;
@@ -53,7 +54,7 @@ pub struct Aws {
     /// When listing the account's providers first failed.
     listing_failed_at: Option<SystemTime>,
     /// By ARN. A revision never changes.
-    task_definitions: BTreeMap<String, Option<TaskDefinition>>,
+    pub task_definitions: BTreeMap<String, Option<TaskDefinition>>,
     /// False while every write so far was refused outright.
     pub may_have_written: bool,
 }

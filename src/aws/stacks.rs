@@ -1,11 +1,10 @@
 //! Reading CloudFormation.
 
+use std::collections::BTreeMap;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use aws_sdk_cloudformation::primitives::DateTime;
-use aws_sdk_cloudformation::types::{
-    self as sdk, ChangeAction, DeletionMode, PolicyAction, ResourceStatus, TemplateStage,
-};
+use aws_sdk_cloudformation::types::{self as sdk, DeletionMode, ResourceStatus, TemplateStage};
 
 use super::Aws;
 use super::call::Bucket;
@@ -13,14 +12,14 @@ use super::convert::text;
 use super::paging::pages;
 use crate::model::fault::{Fault, FaultKind};
 use crate::model::snapshot::{StackNeed, StackReads};
-use crate::model::stacks::{ChangeSet, RemovedResource, Stack, StackResource, StackSummary, Status};
+use crate::model::stacks::{Stack, StackResource, StackSummary, Status};
 use crate::model::template::Template;
 
 /// What `DescribeStacks` shows in place of a `NoEcho` value.
 const MASK: &str = "****";
 
 /// CloudFormation says that a stack is unknown by refusing the call.
-fn unless_unknown<T>(reply: Result<T, Fault>) -> Result<Option<T>, Fault> {
+pub(super) fn unless_unknown<T>(reply: Result<T, Fault>) -> Result<Option<T>, Fault> {
     let is_unknown = |fault: &Fault| {
         fault.kind == FaultKind::Rejected
             && (fault.message.contains("does not exist") || fault.message.starts_with("ChangeSetNotFound"))
@@ -28,7 +27,7 @@ fn unless_unknown<T>(reply: Result<T, Fault>) -> Result<Option<T>, Fault> {
     reply.map(Some).or_else(|fault| if is_unknown(&fault) { Ok(None) } else { Err(fault) })
 }
 
-fn time(time: Option<&DateTime>) -> Option<SystemTime> {
+pub(super) fn time(time: Option<&DateTime>) -> Option<SystemTime> {
     (*time?).try_into().ok()
 }
 
@@ -36,11 +35,16 @@ fn status(word: Option<&str>) -> Status {
     word.unwrap_or_default().parse().expect("any other word is `Status::Other`")
 }
 
-fn stack(stack: &sdk::Stack) -> Stack {
+/// By name, less those that are masked.
+pub(super) fn parameters(given: &[sdk::Parameter]) -> BTreeMap<String, String> {
     let parameter = |parameter: &sdk::Parameter| {
         let value = parameter.resolved_value().or(parameter.parameter_value())?;
         (!value.starts_with(MASK)).then(|| (text(parameter.parameter_key()), value.to_owned()))
     };
+    given.iter().filter_map(parameter).collect()
+}
+
+fn stack(stack: &sdk::Stack) -> Stack {
     Stack {
         id: text(stack.stack_id()),
         name: text(stack.stack_name()),
@@ -48,7 +52,7 @@ fn stack(stack: &sdk::Stack) -> Stack {
         parent: stack.parent_id().map(str::to_owned),
         root: text(stack.root_id().or(stack.stack_id())),
         updated_at: time(stack.last_updated_time()),
-        parameters: stack.parameters().iter().filter_map(parameter).collect(),
+        parameters: parameters(stack.parameters()),
         change_set: stack.change_set_id().map(str::to_owned),
         is_force_deleted: stack.deletion_mode() == Some(&DeletionMode::ForceDeleteStack),
         retains_except_on_create: stack.retain_except_on_create().unwrap_or(false),
@@ -63,24 +67,12 @@ macro_rules! resource {
             logical_id: text($it.logical_resource_id()),
             physical_id: text($it.physical_resource_id()),
             is_nested_stack: $it.resource_type() == Some("AWS::CloudFormation::Stack"),
+            resource_type: text($it.resource_type()),
             status: status($it.resource_status().map(ResourceStatus::as_str)),
             reason: text($it.resource_status_reason()),
             time: time($it.$time()).unwrap_or(UNIX_EPOCH),
         }
     };
-}
-
-fn removal(change: &sdk::Change) -> Option<RemovedResource> {
-    let change = change.resource_change().filter(|it| it.action() == Some(&ChangeAction::Remove))?;
-    Some(RemovedResource {
-        logical_id: text(change.logical_resource_id()),
-        physical_id: text(change.physical_resource_id()),
-        is_retained: match change.policy_action() {
-            Some(PolicyAction::Delete) => Some(false),
-            Some(PolicyAction::Retain) => Some(true),
-            _ => None,
-        },
-    })
 }
 
 impl Aws {
@@ -120,14 +112,11 @@ impl Aws {
                 events.next_page = reply.next_token.filter(|token| !token.is_empty());
             }
             StackNeed::Template(stack) => {
-                let send = || {
-                    client.get_template().stack_name(&stack).template_stage(TemplateStage::Processed).send()
-                };
-                let reply = caller.read("GetTemplate", Bucket::Stacks, send).await?;
-                into.templates.insert(stack, reply.template_body().and_then(Template::parse));
+                let template = self.template(&stack, None).await?;
+                into.templates.insert(stack, template.map(Template::into_policies));
             }
             StackNeed::ChangeSet(id) => {
-                let change_set = unless_unknown(self.change_set(&id).await)?;
+                let change_set = self.change_set(&id).await?;
                 into.change_sets.insert(id, change_set);
             }
         }
@@ -184,18 +173,12 @@ impl Aws {
         .await
     }
 
-    async fn change_set(&self, id: &str) -> Result<ChangeSet, Fault> {
-        let request = &self.cloudformation.describe_change_set().change_set_name(id);
-        let parts = pages(|token| async move {
-            let send = || request.clone().set_next_token(token.clone()).send();
-            let reply = self.caller.read("DescribeChangeSet", Bucket::Stacks, send).await?;
-            let removals: Vec<_> = reply.changes().iter().filter_map(removal).collect();
-            Ok((vec![(time(reply.creation_time()), removals)], reply.next_token))
-        })
-        .await?;
-        Ok(ChangeSet {
-            created_at: parts.first().and_then(|(time, _)| *time).unwrap_or(UNIX_EPOCH),
-            removals: parts.into_iter().flat_map(|(_, removals)| removals).collect(),
-        })
+    /// The stack's template, or that of one of its change sets. `None` if it can't be parsed.
+    pub async fn template(&self, stack: &str, change_set: Option<&str>) -> Result<Option<Template>, Fault> {
+        let request =
+            self.cloudformation.get_template().stack_name(stack).template_stage(TemplateStage::Processed);
+        let request = request.set_change_set_name(change_set.map(str::to_owned));
+        let reply = self.caller.read("GetTemplate", Bucket::Stacks, || request.clone().send()).await?;
+        Ok(reply.template_body().and_then(Template::parse))
     }
 }

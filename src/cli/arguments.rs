@@ -14,8 +14,8 @@ Examples:
   ecs-capacity status web
   ecs-capacity drain web --all --terminate
   ecs-capacity check
-  ecs-capacity preview-delete web --stack web-capacity
-  ecs-capacity preview update.json --json
+  ecs-capacity preview-delete --stack web-capacity
+  ecs-capacity preview --stack web-capacity --change-set next --json
 
 Exit codes:
   0  succeeded, would succeed, or found no drift
@@ -58,11 +58,13 @@ Exit codes:
 
 const PREVIEW_DELETE_EXAMPLES: &str = "\
 Example:
-  ecs-capacity preview-delete web --stack team &&
+  ecs-capacity preview-delete --stack team &&
     aws cloudformation delete-stack --stack-name team";
 
 const PREVIEW_EXAMPLES: &str = "\
 Examples:
+  ecs-capacity preview --stack team --change-set next --deny-warnings &&
+    aws cloudformation execute-change-set --stack-name team --change-set-name next
   ecs-capacity preview update.json
   jq '.ResourceProperties.Adopt = true' create.json | ecs-capacity preview -";
 
@@ -122,18 +124,31 @@ pub enum Command {
     /// Show what deleting a stack would drain, terminate, detach or refuse
     #[command(after_help = PREVIEW_DELETE_EXAMPLES)]
     PreviewDelete {
-        /// The cluster's name or ARN, or the ARN of a Batch compute environment
-        cluster: String,
-        /// The stack's name or id
+        /// Show only what the stack has in this cluster
+        cluster: Option<String>,
+        /// The stack's name or id. Its nested stacks are included
         #[arg(long, value_name = "NAME")]
         stack: String,
+        /// Exit with 1 if there is a warning
+        #[arg(long)]
+        deny_warnings: bool,
     },
-    /// Show what a Create, Update or Delete request would do
+    /// Show what a change set, or one Create, Update or Delete request, would do
     #[command(after_help = PREVIEW_EXAMPLES)]
     Preview {
         /// A file with CloudFormation's request, or - for standard input
         #[arg(value_name = "EVENT.json", value_hint = ValueHint::FilePath)]
-        event: PathBuf,
+        #[arg(required_unless_present = "change_set", conflicts_with_all = ["stack", "change_set"])]
+        event: Option<PathBuf>,
+        /// The change set's stack, by name or id
+        #[arg(long, value_name = "NAME", requires = "change_set")]
+        stack: Option<String>,
+        /// A change set that has not been executed. Its ARN needs no --stack
+        #[arg(long, value_name = "NAME")]
+        change_set: Option<String>,
+        /// Exit with 1 if there is a warning
+        #[arg(long)]
+        deny_warnings: bool,
     },
     /// Print a completion script for a shell
     #[command(after_help = COMPLETIONS_EXAMPLES)]

@@ -34,6 +34,13 @@ pub enum Error {
     #[error("more than one stack named {0} has claims here: give --stack the stack's id")]
     AmbiguousStack(String),
 
+    #[error("a change set's name needs its stack: give --stack, or the change set's ARN")]
+    ChangeSetWithoutStack,
+    #[error("the change set of stack {stack} can't be executed: it is {defect}")]
+    UnusableChangeSet { stack: String, defect: String },
+    #[error("the change set's template for stack {0} could not be parsed")]
+    UnreadableTemplate(String),
+
     #[error("drain asks before it acts, and there is no terminal: add --yes, or --dry-run to see the plan")]
     NoTerminal,
     #[error("{0} is not an Auto Scaling capacity provider, and only those can be drained")]

@@ -2,6 +2,7 @@
 //! makes no decision of its own. Only `drain` writes.
 
 mod arguments;
+mod cache;
 pub mod check;
 mod connect;
 pub mod drain;
@@ -20,12 +21,14 @@ use std::process::ExitCode;
 use clap::CommandFactory;
 use futures_util::FutureExt;
 
+use self::arguments::AwsOptions;
 pub use self::arguments::{Arguments, Command};
+use self::cache::Cache;
 use self::connect::connect;
 use self::drain::Ending;
 use self::error::Error;
 pub use self::observer::Observer;
-use self::preview::Prospect;
+use self::preview::{Preview, Prospect};
 use self::progress::reading;
 use self::status::Watched;
 
@@ -45,7 +48,7 @@ pub async fn run(arguments: Arguments) -> ExitCode {
 }
 
 async fn execute(Arguments { command, aws, json }: Arguments) -> Result<ExitCode, Error> {
-    let preview = match command {
+    let (preview, deny_warnings) = match command {
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Arguments::command(), "ecs-capacity", &mut script);
@@ -86,17 +89,47 @@ async fn execute(Arguments { command, aws, json }: Arguments) -> Result<ExitCode
             output::show(&report, json)?;
             return Ok(if report.findings.is_empty() { ExitCode::SUCCESS } else { ExitCode::from(FAILED) });
         }
-        Command::PreviewDelete { cluster, stack } => {
-            reading(preview::of_stack_delete(&mut connect(&aws, false).await?, &cluster, stack.trim()))
-                .await?
+        Command::PreviewDelete { cluster, stack, deny_warnings } => {
+            let foresee =
+                async |it: &mut _| preview::of_stack_delete(it, cluster.as_deref(), stack.trim()).await;
+            (reading(with_cache(&aws, foresee)).await?, deny_warnings)
         }
-        Command::Preview { event } => {
+        Command::Preview { event: Some(event), deny_warnings, .. } => {
             let request = event::read(&event)?;
-            reading(preview::of_request(&mut connect(&aws, false).await?, request)).await?
+            (
+                reading(with_cache(&aws, async |it| preview::of_request(it, request).await)).await?,
+                deny_warnings,
+            )
+        }
+        Command::Preview { event: None, stack, change_set, deny_warnings } => {
+            let (stack, name) =
+                (stack.as_deref().map(str::trim), change_set.as_deref().unwrap_or_default().trim());
+            if stack.is_none() && !name.starts_with("arn:") {
+                return Err(Error::ChangeSetWithoutStack);
+            }
+            (
+                reading(with_cache(&aws, async |it| preview::of_change_set(it, stack, name).await)).await?,
+                deny_warnings,
+            )
         }
     };
     output::show(&preview, json)?;
-    Ok(exit_code(preview.verdict))
+    Ok(if deny_warnings && !preview.warnings.is_empty() {
+        ExitCode::from(FAILED)
+    } else {
+        exit_code(preview.verdict)
+    })
+}
+
+async fn with_cache(
+    options: &AwsOptions,
+    foresee: impl AsyncFnOnce(&mut Observer) -> Result<Preview, Error>,
+) -> Result<Preview, Error> {
+    let mut observer = connect(options, false).await?;
+    let cache = Cache::load(&mut observer);
+    let preview = foresee(&mut observer).await;
+    cache.and_then(|cache| cache.save(&observer));
+    preview
 }
 
 fn exit_code(prospect: Prospect) -> ExitCode {

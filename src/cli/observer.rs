@@ -13,12 +13,13 @@ use crate::model::fault::{Fault, FaultKind};
 use crate::model::schedule::LONGEST_CALL;
 use crate::model::snapshot::{Need, Snapshot};
 use crate::model::spec::ClusterRef;
+use crate::model::stacks::Stack;
 use crate::stored::id::name_in;
 
 pub struct Observer {
     pub(super) aws: Aws,
     pub(super) clock: Clock,
-    endpoint_url: Option<String>,
+    pub(super) endpoint_url: Option<String>,
     pub(super) region: String,
 }
 
@@ -55,6 +56,13 @@ impl Observer {
                 Err(need) => self.read(need, world).await?,
             }
         }
+    }
+
+    /// By name or by id.
+    pub(super) async fn stack(&mut self, name: &str, world: &mut Snapshot) -> Result<Option<Stack>, Error> {
+        let stack = self.ask(world, |world| Ok(world.stacks.stack(name)?.cloned())).await?;
+        world.stacks.descriptions.extend(stack.iter().map(|it| (it.id.clone(), Some(it.clone()))));
+        Ok(stack)
     }
 
     /// The name of the existing cluster that the user's `text` means.

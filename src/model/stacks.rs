@@ -48,10 +48,14 @@ impl Status {
         )
     }
 
-    /// Whether an operation is under way. A stack in review only waits for its first change set.
+    /// Whether an operation is under way.
     pub fn is_in_progress(&self) -> bool {
-        let word = self.to_string();
-        word.ends_with("_IN_PROGRESS") && word != "REVIEW_IN_PROGRESS"
+        self.to_string().ends_with("_IN_PROGRESS") && !self.is_in_review()
+    }
+
+    /// Whether the stack only waits for its first change set to be executed.
+    pub fn is_in_review(&self) -> bool {
+        self.to_string() == "REVIEW_IN_PROGRESS"
     }
 
     /// Whether CloudFormation is deleting every resource of the stack.
@@ -109,6 +113,7 @@ pub struct StackResource {
     /// Empty until the resource exists.
     pub physical_id: String,
     pub is_nested_stack: bool,
+    pub resource_type: String,
     pub status: Status,
     /// Empty unless CloudFormation gives one for the status.
     pub reason: String,
@@ -142,4 +147,28 @@ pub struct RemovedResource {
     pub physical_id: String,
     /// `None` if the change set doesn't say what its policy does.
     pub is_retained: Option<bool>,
+}
+
+/// A change set that has not been executed.
+#[derive(Debug, Clone)]
+pub struct Proposal {
+    pub id: String,
+    pub stack_id: String,
+    /// Why it can't be executed, if it can't.
+    pub defect: Option<String>,
+    /// Those whose values are known and not masked.
+    pub parameters: BTreeMap<String, String>,
+    /// By logical id.
+    pub changes: BTreeMap<String, ResourceChange>,
+}
+
+#[derive(Debug, Clone)]
+pub struct ResourceChange {
+    pub is_removal: bool,
+    /// `None` if CloudFormation decides during the deploy.
+    pub is_replacement: Option<bool>,
+    /// The id of a nested stack's own change set.
+    pub nested: Option<String>,
+    /// The properties before and after, as far as CloudFormation has resolved them. Null unless asked for.
+    pub values: [serde_json::Value; 2],
 }

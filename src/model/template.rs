@@ -1,4 +1,4 @@
-//! The parts of a CloudFormation template that decide whether a resource is deleted.
+//! A CloudFormation template, as far as deletions and previews need it.
 
 use saphyr::{ScalarStyle, Tag, Yaml, YamlLoader};
 use saphyr_parser::Parser;
@@ -9,7 +9,9 @@ use serde_json::{Value, json};
 pub struct Template {
     pub conditions: Value,
     pub mappings: Value,
-    /// By logical id, without their properties.
+    pub parameters: Value,
+    pub outputs: Value,
+    /// By logical id.
     pub resources: serde_json::Map<String, Value>,
 }
 
@@ -18,12 +20,29 @@ impl Template {
     pub fn parse(body: &str) -> Option<Self> {
         let mut whole = serde_json::from_str(body).ok().or_else(|| parse_yaml(body))?;
         let mut section = |name: &str| whole.get_mut(name).map(Value::take).unwrap_or_default();
-        let Value::Object(mut resources) = section("Resources") else { return None };
-        for resource in resources.values_mut() {
-            resource.as_object_mut()?.remove("Properties");
-        }
-        Some(Self { conditions: section("Conditions"), mappings: section("Mappings"), resources })
+        let Value::Object(resources) = section("Resources") else { return None };
+        resources.values().all(Value::is_object).then(|| Self {
+            conditions: section("Conditions"),
+            mappings: section("Mappings"),
+            parameters: section("Parameters"),
+            outputs: section("Outputs"),
+            resources,
+        })
     }
+
+    /// Only what decides whether a resource is deleted. The rest is most of a template's size.
+    pub fn into_policies(mut self) -> Self {
+        for resource in self.resources.values_mut().filter_map(Value::as_object_mut) {
+            resource.remove("Properties");
+        }
+        Self { parameters: Value::Null, outputs: Value::Null, ..self }
+    }
+}
+
+/// The name and the argument of an intrinsic function.
+pub fn function(value: &Value) -> Option<(&str, &Value)> {
+    let (name, argument) = value.as_object().filter(|entries| entries.len() == 1)?.iter().next()?;
+    (name == "Ref" || name == "Condition" || name.starts_with("Fn::")).then_some((name.as_str(), argument))
 }
 
 fn parse_yaml(body: &str) -> Option<Value> {

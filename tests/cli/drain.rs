@@ -159,6 +159,7 @@ async fn all_spares_a_group_that_only_strayed_into_the_cluster() {
 async fn a_dry_run_shows_the_plan_and_what_all_leaves() {
     let sim = attached(hosts(2).protected());
     sim.with(|world| {
+        world.attach("web", &["FARGATE"]);
         world.set_default_strategy("web", &[("blue", 1, 0)]);
         world.add_instance(Some("web"));
         world.add_managed_instances_provider("managed", "web", 1);

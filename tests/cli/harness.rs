@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicBool;
 
 use aws_smithy_runtime_api::client::http::SharedHttpConnector;
 use clap::Parser;
-use cluster_capacity_providers::cli::{self, Arguments, Observer, drain};
+use cluster_capacity_providers::cli::{self, Arguments, Observer, drain, preview};
 use cluster_capacity_providers::clock::Clock;
 use serde_json::{Value, json};
 use simulator::*;
@@ -213,4 +213,20 @@ pub fn assert_in_service(sim: &Simulator, sizes: (u32, u32, u32)) {
     let mut running = sim.instances_of("hosts").into_iter().filter(|it| it.lifecycle == Lifecycle::InService);
     assert!(running.all(|it| it.status != Status::Draining));
     sim.assert_no_violations();
+}
+
+/// The JSON of `preview --stack test --change-set next`, in process.
+pub async fn preview_change_set(sim: &Simulator, template: &Template) -> Value {
+    let id = sim.stack("test").propose("next", template, StackOptions::change_set());
+    json!(preview::of_change_set(&mut observer(sim), None, &id).await.unwrap())
+}
+
+/// The JSON of `preview-delete --stack test`, in process.
+pub async fn preview_delete(sim: &Simulator) -> Value {
+    json!(preview::of_stack_delete(&mut observer(sim), None, "test").await.unwrap())
+}
+
+/// The strings that a JSON array has, or that its objects have in `field`.
+pub fn texts<'a>(array: &'a Value, field: &str) -> Vec<&'a str> {
+    array.as_array().unwrap().iter().map(|it| it.as_str().or(it[field].as_str()).unwrap()).collect()
 }

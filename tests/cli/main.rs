@@ -1,5 +1,7 @@
 //! The real `ecs-capacity` against the simulator on a loopback port.
 
+mod agreement;
+mod change_sets;
 mod check;
 mod comparison;
 mod drain;
@@ -9,6 +11,7 @@ mod events;
 mod harness;
 mod requests;
 mod signals;
+mod stack_deletes;
 mod status;
 #[path = "../support/mod.rs"]
 mod support;

@@ -99,3 +99,46 @@ async fn a_delete_says_so_if_it_succeeds_only_because_the_cluster_is_missing() {
         Shell::new(&sim).await.preview(&Request::delete("invented", attaching("blue")), "--json").await;
     assert!(output.text(0).contains("this cluster does not exist: web"));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_cleanup_that_would_be_refused_decides_the_verdict() {
+    let (sim, _) = cluster_with(hosts(2));
+    let id = deploy(&sim, Request::create(attaching("blue"))).await;
+    sim.with(|world| world.add_cluster("other"));
+    sim.with(|world| world.add_service(ServiceSpec::new("web", "api", 2).on("blue")));
+    // The Update is in another cluster, so only the cleanup meets the service.
+    let update = Request::update(
+        &id,
+        attaching("blue"),
+        json!({ "Cluster": "other", "CapacityProviders": ["FARGATE"] }),
+    );
+    let output = Shell::new(&sim).await.preview(&update, "--json").await;
+    output.text(1);
+    assert_eq!(texts(&output.json()["requests"], "verdict"), ["would-succeed", "would-be-refused"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_strategy_that_moves_to_another_clusters_service_of_the_same_name_redeploys_both() {
+    let sim = crate::support::simulator();
+    for cluster in ["a", "b"] {
+        sim.with(|world| {
+            world.add_cluster(cluster);
+            world.add_group(GroupSpec::new(cluster, cluster, 1));
+            world.add_provider(ProviderSpec::new(&format!("{cluster}-hosts"), cluster));
+            world.attach(cluster, &[&format!("{cluster}-hosts")]);
+            world.add_service(ServiceSpec::new(cluster, "web", 1).launch_type(LaunchType::Ec2));
+        });
+    }
+    let steering = |cluster: &str| {
+        let strategy = json!([{ "CapacityProvider": format!("{cluster}-hosts"), "Weight": 1 }]);
+        json!({ "Cluster": cluster, "Service": "web", "CapacityProviderStrategy": strategy })
+    };
+    let id = deploy(&sim, Request::create(steering("a")).resource_type(SERVICE_STRATEGY)).await;
+    let update = Request::update(&id, steering("a"), steering("b")).resource_type(SERVICE_STRATEGY);
+    let output = Shell::new(&sim).await.preview(&update, "").await;
+    let (forward, cleanup) = output.text(0).split_once("Then, in cleanup").unwrap();
+    assert!(
+        forward.contains("move service web to b-hosts")
+            && cleanup.contains("move service web to its launch type")
+    );
+}

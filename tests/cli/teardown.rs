@@ -79,8 +79,6 @@ async fn a_service_that_is_being_deleted_is_waited_for() {
         world.add_service(ServiceSpec::new("web", "api", 2).on("blue").stop_time(3 * MINUTE));
         world.delete_service("web", "api");
     });
-    // Its tasks have been told to stop by then, so they don't change between two of a preview's reads.
-    tokio::time::sleep(MINUTE / 6).await;
     it.assert_success_is_foreseen(2).await;
 }
 
@@ -252,13 +250,18 @@ async fn an_event_supposes_its_stacks_deletion_unless_the_stack_is_cleaning_up()
 }
 
 #[tokio::test(start_paused = true)]
-async fn on_delete_is_read_from_the_claim() {
-    for choice in ["Retain", "Detach"] {
-        Teardown::with_options(hosts(2), json!({ "OnDelete": choice }))
-            .await
-            .assert_success_is_foreseen(0)
-            .await;
-    }
+async fn on_delete_is_followed() {
+    Teardown::with_options(hosts(2), json!({ "OnDelete": "Detach" }))
+        .await
+        .assert_success_is_foreseen(0)
+        .await;
+
+    // The Delete succeeds, and then CloudFormation can't delete the provider that it leaves attached.
+    let it = Teardown::with_options(hosts(2), json!({ "OnDelete": "Retain" })).await;
+    it.assert_succeeds_as(&it.preview_stack("test", 1).await, 0).await;
+    assert!(
+        it.stacks[0].delete().await.expect(StackStatus::DeleteFailed).failures().contains("Delete Provider:")
+    );
 }
 
 #[tokio::test(start_paused = true)]
@@ -275,7 +278,6 @@ async fn a_delete_that_failed_can_be_previewed_again() {
     it.sim.with(|world| world.add_service(ServiceSpec::new("web", "api", 2).on("blue")));
     it.stacks[0].delete().await.expect(StackStatus::DeleteFailed);
     it.sim.with(|world| world.delete_service("web", "api"));
-    tokio::time::sleep(MINUTE).await;
     // A retried deletion can keep the group, so its instances are left to CloudFormation.
     let preview = it.preview(0).await;
     assert_eq!(actions(&preview), ["drain", "detach", "set-default"]);

@@ -1,10 +1,10 @@
 //! Playing jobs through the function's loop, and turning each ending into a forecast.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
-use super::change::Change;
-use super::effects::Model;
+use super::effect::Effect;
+use super::model::Model;
 use super::rehearsal::Rehearsal;
 use super::report::{Forecast, Prospect};
 use super::schedule;
@@ -15,27 +15,61 @@ use crate::engine::{Ending, Engine};
 use crate::model::action::count;
 use crate::model::blocker::Blocker;
 use crate::model::schedule::Schedule;
-use crate::model::snapshot::Snapshot;
+use crate::model::snapshot::{Need, Snapshot};
+use crate::model::spec::ClusterRef;
 use crate::plan::Job;
 
 pub struct DryRun<'a> {
     observer: &'a mut Observer,
-    model: Model,
+    /// A snapshot is of one cluster. This is that of the cluster last entered.
+    pub(super) model: Model,
+    cluster: Option<String>,
+    /// The models of the other clusters, by name.
+    set_aside: BTreeMap<String, Model>,
     pub now: SystemTime,
 }
 
 impl<'a> DryRun<'a> {
     /// What `world` lacks is read when a job first asks for it.
     pub fn new(observer: &'a mut Observer, world: Snapshot) -> Self {
-        Self { now: observer.clock.now(), observer, model: Model::new(world) }
+        Self {
+            now: observer.clock.now(),
+            observer,
+            model: Model::new(world),
+            cluster: None,
+            set_aside: BTreeMap::new(),
+        }
     }
 
-    pub fn delete_services(&mut self, names: &BTreeSet<String>) {
-        self.model.delete_services(names);
+    /// Reads whatever `question` needs into the model, until it has an answer.
+    pub async fn ask<T>(&mut self, question: impl Fn(&Snapshot) -> Result<T, Need>) -> Result<T, Error> {
+        self.observer.ask(&mut self.model.world, question).await
+    }
+
+    /// Turns to a cluster, and gives its name. What belongs to the whole account comes along.
+    pub async fn enter(&mut self, cluster: &ClusterRef) -> Result<Option<String>, Error> {
+        let name = match cluster {
+            ClusterRef::Name(name) => Some(name.clone()),
+            ClusterRef::Batch(arn) => {
+                self.ask(|world| Ok(world.environment(arn)?.and_then(|it| it.cluster.clone()))).await?
+            }
+        };
+        let Some(name) = name else { return Ok(None) };
+        if let Some(left) = self.cluster.replace(name.clone()).filter(|left| *left != name) {
+            let mut model =
+                std::mem::replace(&mut self.model, self.set_aside.remove(&name).unwrap_or_default());
+            let (from, to) = (&mut model.world, &mut self.model.world);
+            to.providers = std::mem::take(&mut from.providers);
+            to.has_all_providers = from.has_all_providers;
+            to.groups = std::mem::take(&mut from.groups);
+            to.stacks = std::mem::take(&mut from.stacks);
+            self.set_aside.insert(left, model);
+        }
+        Ok(Some(name))
     }
 
     pub fn assumptions(&self) -> Vec<String> {
-        self.model.assumptions()
+        self.set_aside.values().chain([&self.model]).flat_map(Model::assumptions).collect()
     }
 
     /// Plays `job` and its follow-up to the end, and fills `forecast` in.
@@ -129,7 +163,7 @@ impl<'a> DryRun<'a> {
     /// ECS may call a provider "in use" while a standalone task runs on it, and only a write would tell.
     async fn doubt_detaching(&mut self, forecast: &mut Forecast) -> Result<(), Error> {
         for change in forecast.changes.clone() {
-            let Change::Detach { provider, cluster } = change else { continue };
+            let Effect::Detach { provider, cluster } = change else { continue };
             let standalone = |world: &Snapshot| {
                 let hosts = world.hosts(&cluster)?.iter();
                 let busy =

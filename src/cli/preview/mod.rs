@@ -1,26 +1,33 @@
 //! What a request would do: the function's own job, run against a snapshot instead of AWS.
 
-mod change;
+mod change_set;
+mod claims_only;
+mod deployment;
 mod dry_run;
-mod effects;
+mod effect;
+mod model;
 mod reactions;
 mod rehearsal;
+mod remains;
 mod report;
+mod requests;
 mod stack;
+mod teardown;
+mod warnings;
 
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+pub use self::change_set::of_change_set;
 pub use self::dry_run::DryRun;
 pub use self::report::{Forecast, Preview, Prospect};
 pub use self::stack::of_stack_delete;
 use super::error::Error;
 use super::observer::Observer;
 use crate::custom_resource::Request;
-use crate::model::command::Command;
 use crate::model::schedule::Schedule;
 use crate::model::snapshot::{Need, Snapshot};
 use crate::model::stacks::Stack;
-use crate::plan::{Context, Premise, job_for};
+use crate::plan::{Context, Premise};
 use crate::stored::id::{Digest, Holder, PhysicalId};
 
 /// A preview is of the next request, whatever this machine's clock or an old event says.
@@ -58,34 +65,29 @@ pub async fn of_request(observer: &mut Observer, request: Request) -> Result<Pre
         true => observer.ask(&mut world, |world| premise_of_delete(&request.stack_id, world)).await?,
         false => Premise::Deployed,
     };
-    let mut run = DryRun::new(observer, world);
-    let forecast = foresee(&mut run, &request, &request.request_type, request.command(), &premise).await?;
-    let verdict = forecast.verdict;
-
-    let old_id = request.physical_id.as_deref().and_then(PhysicalId::parse);
-    let is_replacement = old_id
-        .as_ref()
-        .and_then(PhysicalId::generation)
-        .zip(forecast.generation.as_ref())
-        .is_some_and(|(old, new)| old != new);
-    let mut requests = vec![forecast];
+    let (mut run, mut preview) = (DryRun::new(observer, world), Preview::default());
+    let blank = |request_type| Forecast::of(request_type, &request.resource_type, &request.logical_id);
+    let forecast = run.foresee(&request, request.command(), &premise, blank(&request.request_type)).await?;
+    let is_replacement =
+        forecast.replaces(request.physical_id.as_deref().and_then(PhysicalId::parse).as_ref());
+    preview.add(forecast);
     // An Update only adds. What it removes goes with the Delete that CloudFormation sends next.
     if is_replacement {
-        let cleanup = foresee(&mut run, &request, "Delete", request.cleanup(), &premise).await?;
-        requests.push(Forecast { is_cleanup: true, ..cleanup });
+        let cleanup = Forecast { is_cleanup: true, ..blank("Delete") };
+        preview.add(run.foresee(&request, request.cleanup(), &premise, cleanup).await?);
     }
     let mut assumptions = run.assumptions();
     let drains =
-        |it: &Forecast| it.changes.iter().any(|change| matches!(change, change::Change::Drain { .. }));
+        |it: &Forecast| it.changes.iter().any(|change| matches!(change, effect::Effect::Drain { .. }));
     assumptions.extend(match premise {
         Premise::StackDeleted(_) => Some("the Delete is sent because its whole stack is being deleted".to_owned()),
-        Premise::Deployed if requests.iter().any(drains) => Some(
+        Premise::Deployed if preview.requests.iter().any(drains) => Some(
             "the deploy's template is not known: if it deletes a drained group, its instances are terminated too"
                 .to_owned(),
         ),
         Premise::Deployed | Premise::Sent | Premise::NoRequest => None,
     });
-    Ok(Preview { verdict, requests, assumptions })
+    Ok(preview.finish(assumptions))
 }
 
 /// A Delete is judged by what its stack is doing. If that can't send one, the stack's deletion is supposed.
@@ -93,19 +95,4 @@ pub fn premise_of_delete(stack_id: &str, world: &Snapshot) -> Result<Premise, Ne
     let is_idle = |stack: &Stack| !stack.status.is_tearing_down() && !stack.status.is_cleaning_up();
     let idle = world.stacks.stack(stack_id)?.filter(|stack| is_idle(stack));
     Ok(idle.map_or(Premise::Sent, |stack| Premise::StackDeleted(stack.id.clone())))
-}
-
-async fn foresee(
-    run: &mut DryRun<'_>,
-    request: &Request,
-    request_type: &str,
-    command: Command,
-    premise: &Premise,
-) -> Result<Forecast, Error> {
-    let holder = Holder::new(&request.stack_id, &request.logical_id);
-    let schedule = schedule(run.now, request.service_timeout);
-    let job =
-        job_for(command, context(holder, &request.stack_id, premise.clone(), request.digest(), schedule));
-    let forecast = Forecast::of(request_type, &request.resource_type, &request.logical_id);
-    run.complete(job, request.service_timeout, forecast).await
 }

@@ -3,14 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use super::change::Change;
-use super::effects::Model;
+use super::effect::Effect;
+use super::model::Model;
 use crate::cli::output::abridged;
 use crate::model::resources::{
     Attachments, Cluster, Host, HostStatus, Lifecycle, Member, ProviderStatus, ProviderUpdate, Rollout,
     Scheduler, Service, Task, WarmPool, has_many_tasks,
 };
-use crate::model::snapshot::Snapshot;
+use crate::model::snapshot::{Need, Snapshot};
 use crate::plan::drain::fleet::TERMINATE;
 use crate::stored::drain_record::{DRAIN_KEY, Sizes};
 
@@ -33,8 +33,33 @@ impl Model {
         self.drop_departed_tasks();
     }
 
+    /// Brings what has just been read into line with the rest of the model, which was read earlier.
+    pub fn reconcile(&mut self, read: &Need) {
+        let Snapshot { hosts, tasks, matching_hosts, groups, .. } = &mut self.world;
+        match read {
+            Need::Tasks { host_arns, .. } => {
+                // A task may have begun to stop since its host was counted. The function would count
+                // again, but here the old count would stand for ever, as a task that nobody can name.
+                for host in hosts.iter_mut().flatten().filter(|host| host_arns.contains(&host.arn)) {
+                    let running = tasks.get(&host.arn).into_iter().flatten().filter(|task| !task.is_stopping);
+                    host.task_count = running.count() as u32;
+                }
+                self.drop_departed_tasks();
+            }
+            Need::MatchingHosts { expression, .. } => {
+                // ECS doesn't know the hosts that `launch` has added. They are like the old ones.
+                let grown = self.grown_groups.iter().filter_map(|name| groups.get(name)?.as_ref());
+                let added = grown.flat_map(|group| &group.members).map(|member| member.id.clone());
+                if let Some(matching) = matching_hosts.get_mut(expression).filter(|it| !it.is_empty()) {
+                    matching.extend(added);
+                }
+            }
+            _ => {}
+        }
+    }
+
     /// Drops the tasks of services that were deleted, or were moved away from their host's provider.
-    pub fn drop_departed_tasks(&mut self) {
+    fn drop_departed_tasks(&mut self) {
         let Self { world, deleted_services, moved_services, .. } = self;
         end_tasks(&mut world.hosts, &mut world.tasks, |task, host| {
             let Some(service) = &task.service else { return false };
@@ -77,7 +102,7 @@ impl Model {
             ),
             about(
                 self.deleted_services.iter().collect(),
-                "the stack's own services are deleted first, as they are if they have DependsOn for the resource",
+                "the stack's own services are deleted first, which DependsOn for the resource makes sure of",
             ),
             about(
                 self.grown_groups.iter().collect(),
@@ -200,7 +225,7 @@ impl Model {
                 gone.insert(member.id);
             }
             if instances > 0 {
-                changes.push(Change::Terminate { group: group.name().to_owned(), instances });
+                changes.push(Effect::Terminate { group: group.name().to_owned(), instances });
             }
             if is_losing_pool {
                 group.warm_pool = WarmPool::None;

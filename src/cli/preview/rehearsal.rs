@@ -2,7 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
-use super::effects::Model;
+use super::model::Model;
 use crate::aws::Executed;
 use crate::cli::observer::Observer;
 use crate::engine::Backend;
@@ -29,11 +29,8 @@ pub struct Rehearsal<'a> {
 
 impl Rehearsal<'_> {
     async fn learn(&mut self, need: Need) -> Result<(), Fault> {
-        let is_of_tasks = matches!(need, Need::Tasks { .. });
-        self.observer.try_read(need, &mut self.model.world).await?;
-        if is_of_tasks {
-            self.model.drop_departed_tasks();
-        }
+        self.observer.try_read(need.clone(), &mut self.model.world).await?;
+        self.model.reconcile(&need);
         Ok(())
     }
 }

@@ -3,11 +3,12 @@
 use console::Style;
 use serde::Serialize;
 
-use super::change::Change;
-use crate::cli::output::{Page, Reason, Report, abridged};
+use super::deployment::Resource;
+use super::effect::Effect;
+use crate::cli::output::{Obstacle, Page, Reason, Report, abridged};
 use crate::model::action::count;
 use crate::model::blocker::Blocker;
-use crate::stored::id::Generation;
+use crate::stored::id::{Generation, PhysicalId};
 
 const WAITS_FOR_TASKS: &str = "waits-for-tasks";
 
@@ -24,11 +25,32 @@ pub enum Prospect {
     WouldBeRefused,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Default, Serialize)]
 pub struct Preview {
     pub verdict: Prospect,
     pub requests: Vec<Forecast>,
+    /// What would stop CloudFormation from deleting a cluster, a group or a provider.
+    pub obstacles: Vec<Obstacle>,
+    pub warnings: Vec<String>,
+    /// What the outcome may turn on, and can't be known yet.
+    pub unknowns: Vec<String>,
     pub assumptions: Vec<String>,
+}
+
+impl Preview {
+    pub fn add(&mut self, forecast: Forecast) {
+        self.verdict = self.verdict.max(forecast.verdict);
+        self.requests.push(forecast);
+    }
+
+    /// With an unknown, even a refusal is only one of the ways that it could go.
+    pub fn finish(mut self, assumptions: Vec<String>) -> Self {
+        self.assumptions.extend(assumptions);
+        if !self.unknowns.is_empty() {
+            self.verdict = Prospect::CouldNotTell;
+        }
+        self
+    }
 }
 
 /// What one request would do.
@@ -37,10 +59,13 @@ pub struct Forecast {
     pub request_type: String,
     pub resource_type: String,
     pub subject: String,
-    /// The Delete of what an Update replaced.
+    /// The stack's name and the resource's path in the deployment, if it was found in a template.
+    pub stack: Option<String>,
+    pub path: Option<String>,
+    /// The Delete of what an update replaced or removed.
     pub is_cleanup: bool,
     pub verdict: Prospect,
-    pub changes: Vec<Change>,
+    pub changes: Vec<Effect>,
     pub blockers: Vec<Reason>,
     pub notes: Vec<String>,
     #[serde(skip)]
@@ -55,6 +80,17 @@ impl Forecast {
             subject: subject.to_owned(),
             ..Self::default()
         }
+    }
+
+    pub fn about(request_type: &str, resource: &Resource) -> Self {
+        let (stack, path) = (Some(resource.owner.stack.name.clone()), Some(resource.name()));
+        Self { stack, path, ..Self::of(request_type, resource.resource_type(), &resource.name()) }
+    }
+
+    /// Whether this Update gives its resource a new physical id.
+    pub fn replaces(&self, old_id: Option<&PhysicalId>) -> bool {
+        let old = old_id.and_then(PhysicalId::generation);
+        old.zip(self.generation.as_ref()).is_some_and(|(old, new)| old != new)
     }
 
     pub fn block(&mut self, verdict: Prospect, reasons: impl IntoIterator<Item = Reason>) {
@@ -85,7 +121,7 @@ impl Forecast {
 
     pub fn write_rows(&self, page: &mut Page) {
         let verdict = &self.verdict;
-        let mut changes: Vec<_> = self.changes.iter().map(Change::to_string).collect();
+        let mut changes: Vec<_> = self.changes.iter().map(Effect::to_string).collect();
         if changes.is_empty() && *verdict == Prospect::WouldSucceed {
             changes.push("change no provider, instance or service".to_owned());
         }
@@ -101,12 +137,20 @@ impl Forecast {
 impl Report for Preview {
     fn write(&self, page: &mut Page) {
         self.requests.iter().for_each(|forecast| forecast.write(page));
+        if !self.obstacles.is_empty() {
+            page.heading("What would still block CloudFormation", &Style::new().bold());
+            self.obstacles.iter().for_each(|obstacle| obstacle.write(page));
+        }
+        if !self.warnings.is_empty() {
+            page.heading("Warnings", &Style::new().bold().yellow());
+            page.rows([("Warning", self.warnings.clone())]);
+        }
         let style = match self.verdict {
             Prospect::WouldSucceed => Style::new().green(),
             Prospect::CouldNotTell => Style::new().yellow(),
             Prospect::WouldBeRefused => Style::new().red(),
         };
         page.heading(&format!("Verdict: {}", self.verdict), &style.bold());
-        page.rows([("Assuming", self.assumptions.clone())]);
+        page.rows([("Unknown", self.unknowns.clone()), ("Assuming", self.assumptions.clone())]);
     }
 }

@@ -5,7 +5,7 @@
 use serde_json::Value;
 
 use crate::model::stacks::Stack;
-use crate::model::template::Template;
+use crate::model::template::{Template, function};
 
 /// Deeper than any real template's functions go, and an end to conditions that refer to each other.
 const MAX_DEPTH: u8 = 24;
@@ -20,12 +20,6 @@ pub enum Policy {
 pub struct Declarations<'a> {
     pub template: &'a Template,
     pub stack: &'a Stack,
-}
-
-/// The name and the argument of an intrinsic function.
-fn function(value: &Value) -> Option<(&str, &Value)> {
-    let entries = value.as_object().filter(|entries| entries.len() == 1)?;
-    entries.iter().next().map(|(name, argument)| (name.as_str(), argument))
 }
 
 impl Declarations<'_> {
@@ -56,6 +50,11 @@ impl Declarations<'_> {
             "RetainExceptOnCreate" => Some(Policy::RetainExceptOnCreate),
             _ => None,
         }
+    }
+
+    /// Whether the condition of this name holds.
+    pub fn holds(&self, name: &Value) -> Option<bool> {
+        self.condition(name, MAX_DEPTH)
     }
 
     fn condition(&self, name: &Value, depth: u8) -> Option<bool> {
@@ -100,7 +99,7 @@ impl Declarations<'_> {
         }
     }
 
-    fn parameter(&self, name: &str) -> Option<&str> {
+    pub fn parameter(&self, name: &str) -> Option<&str> {
         let in_arn = |index| self.stack.id.split(':').nth(index);
         match name {
             "AWS::Partition" => in_arn(1),

@@ -196,7 +196,18 @@ fn describe_events(world: &mut World, input: &Value) -> ApiResult {
 fn get_template(world: &mut World, input: &Value) -> ApiResult {
     let time = world.read_time();
     let view = find(world, text(&input["StackName"]), time)?;
-    Ok(json!({ "TemplateBody": *view.body, "StagesAvailable": ["Original", "Processed"] }))
+    let proposed = input["ChangeSetName"].as_str().map(|_| find_change_set(world, input, time));
+    let body = match proposed {
+        Some(None) => return Err(no_change_set(input)),
+        Some(Some((_, ChangeSet { template: Some(template), .. }))) => template.body(),
+        _ => view.body.to_string(),
+    };
+    Ok(json!({ "TemplateBody": body, "StagesAvailable": ["Original", "Processed"] }))
+}
+
+fn no_change_set(input: &Value) -> ApiError {
+    let message = format!("ChangeSet [{}] does not exist", text(&input["ChangeSetName"]));
+    ApiError::new("ChangeSetNotFound", message).with_status(404)
 }
 
 /// An executed change set stays readable (LocalStack's recordings from AWS).
@@ -205,11 +216,14 @@ fn describe_change_set(world: &mut World, input: &Value) -> ApiResult {
     let is_readable =
         |view: &View| world.switches.stacks.change_set_readable_in_cleanup || !view.status.is_cleanup();
     let Some((view, set)) = find_change_set(world, input, time).filter(|(view, _)| is_readable(view)) else {
-        let message = format!("ChangeSet [{}] does not exist", text(&input["ChangeSetName"]));
-        return Err(ApiError::new("ChangeSetNotFound", message).with_status(404));
+        return Err(no_change_set(input));
     };
     let (changes, token) = page.of(&(0..set.changes.len()).collect(), |index| {
-        Some(json!({ "Type": "Resource", "ResourceChange": set.changes[*index] }))
+        let mut change = set.changes[*index].clone();
+        if input["IncludePropertyValues"] != "true" {
+            (change["BeforeContext"], change["AfterContext"]) = (Value::Null, Value::Null);
+        }
+        Some(json!({ "Type": "Resource", "ResourceChange": change }))
     });
     Ok(json!({
         "ChangeSetId": set.id,
@@ -219,6 +233,7 @@ fn describe_change_set(world: &mut World, input: &Value) -> ApiResult {
         "CreationTime": timestamp(world, set.created_at),
         "Status": "CREATE_COMPLETE",
         "ExecutionStatus": set.execution_status,
+        "Parameters": set.template.iter().flat_map(|it| &it.parameters).map(|(name, it)| it.shown(name)).collect::<Value>(),
         "Changes": changes,
         "NextToken": token,
     }))

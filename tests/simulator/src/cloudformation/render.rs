@@ -40,11 +40,23 @@ impl Template {
     }
 
     fn declaration(&self, resource: &Resource) -> Value {
+        let mut properties = self.properties(resource);
+        if let Some(members) =
+            properties.as_object_mut().filter(|_| self.has_generated_names && resource.kind.name().is_some())
+        {
+            members.retain(|name, _| !name.ends_with("Name"));
+        }
+        // A real nested stack gets its dependencies through parameters.
+        let resolved = resource.kind.is_nested().then(|| self.resolve()).unwrap_or_default();
+        let depends_on =
+            &resolved.iter().find(|it| it.logical_id == resource.logical_id).unwrap_or(resource).depends_on;
+        let will_replace = self.has_replacing_updates && matches!(resource.kind, Kind::Group(_));
         let mut declaration = json!({
             "Type": resource.kind.resource_type(),
-            "Properties": self.properties(resource),
+            "Properties": properties,
+            "UpdatePolicy": will_replace.then(|| json!({ "AutoScalingReplacingUpdate": { "WillReplace": true } })),
             "Condition": resource.condition,
-            "DependsOn": (!resource.depends_on.is_empty()).then_some(&resource.depends_on),
+            "DependsOn": (!depends_on.is_empty()).then_some(depends_on),
             "DeletionPolicy": resource.deletion_policy.as_ref().map(|policy| policy.declaration()),
             "UpdateReplacePolicy": resource.replace_policy.as_ref().map(|policy| policy.declaration()),
         });
@@ -64,12 +76,21 @@ impl Template {
             }),
             Kind::Provider(spec) => json!({
                 "Name": spec.name,
-                "AutoScalingGroupProvider": { "AutoScalingGroupArn": self.with_refs(&json!(spec.group)) },
+                "AutoScalingGroupProvider": {
+                    "AutoScalingGroupArn": self.with_refs(&json!(spec.group)),
+                    "ManagedScaling": {
+                        "Status": if spec.settings.managed_scaling { "ENABLED" } else { "DISABLED" },
+                        "TargetCapacity": spec.settings.target_capacity,
+                    },
+                },
             }),
             Kind::Service(spec) => json!({
                 "ServiceName": spec.name,
                 "Cluster": self.with_refs(&json!(spec.cluster)),
                 "DesiredCount": spec.desired,
+                "CapacityProviderStrategy": self.with_refs(&(spec.strategy.iter())
+                    .map(|it| json!({ "CapacityProvider": it.provider, "Weight": it.weight, "Base": it.base }))
+                    .collect()),
             }),
             Kind::Association { cluster, providers } => self.with_refs(&json!({
                 "Cluster": cluster,
@@ -98,6 +119,7 @@ impl Template {
                 members.iter().map(|(name, member)| (name.clone(), self.with_refs(member))).collect()
             }
             Value::Array(items) => items.iter().map(|item| self.with_refs(item)).collect(),
+            Value::String(text) if self.expressions.contains_key(text) => self.expressions[text].clone(),
             Value::String(name) => (self.resources.iter())
                 .find(|resource| resource.kind.name() == Some(name))
                 .map_or_else(|| value.clone(), |resource| json!({ "Ref": resource.logical_id })),

@@ -178,7 +178,7 @@ impl Stack {
         sleep(self.simulator.with(|world| world.params.stack_step)).await;
     }
 
-    fn invent_name(&self, resource: &Resource) -> String {
+    pub(super) fn invent_name(&self, resource: &Resource) -> String {
         let suffix = self.simulator.with(|world| world.rng.u64(..) >> 16);
         format!("{}-{}-{suffix:012X}", self.name(), resource.logical_id)
     }

@@ -5,6 +5,7 @@ use serde::Serialize;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
 pub enum StackStatus {
+    ReviewInProgress,
     CreateInProgress,
     CreateComplete,
     CreateFailed,

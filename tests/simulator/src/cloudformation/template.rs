@@ -106,6 +106,10 @@ pub struct Template {
     pub(super) parameters: BTreeMap<String, Parameter>,
     pub(super) conditions: BTreeMap<String, Condition>,
     pub(super) format: Format,
+    pub(super) has_generated_names: bool,
+    pub(super) has_replacing_updates: bool,
+    /// By a name in the properties, the expression that the body has in its place.
+    pub(super) expressions: BTreeMap<String, Value>,
 }
 
 impl Template {
@@ -205,6 +209,22 @@ impl Template {
     /// The body is YAML with short-form tags instead of JSON. Nested templates have their own format.
     pub fn yaml(self) -> Self {
         Self { format: Format::Yaml, ..self }
+    }
+
+    /// The body leaves out the names of its resources, as if CloudFormation chose them.
+    pub fn generated_names(self) -> Self {
+        Self { has_generated_names: true, ..self }
+    }
+
+    /// Groups have `WillReplace`, and a change set that waits calls their replacement conditional.
+    pub fn replacing_updates(self) -> Self {
+        Self { has_replacing_updates: true, ..self }
+    }
+
+    /// Wherever properties have the string `value`, the body has `expression`, which must mean the same.
+    pub fn written_as(mut self, value: &str, expression: Value) -> Self {
+        self.expressions.insert(value.into(), expression);
+        self
     }
 
     /// The stack works as usual, but its body is neither JSON nor YAML.

@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::change::Change;
+use super::effect::Effect;
 use crate::model::action::Action;
 use crate::model::resources::{Group, HostStatus, Lifecycle, Rollout, WarmPool};
 use crate::model::settings::Settings;
 use crate::model::snapshot::Snapshot;
-use crate::model::strategy::Strategy;
+use crate::model::strategy::{Strategy, is_fargate};
 use crate::stored::drain_record::Sizes;
 use crate::stored::id::name_in;
 use crate::stored::tags::Tags;
@@ -16,7 +16,7 @@ use crate::stored::tags::Tags;
 #[derive(Default)]
 pub struct Model {
     pub world: Snapshot,
-    pub changes: Vec<Change>,
+    pub changes: Vec<Effect>,
     /// Tasks are read late, so these three are kept to be applied to them then.
     pub deleted_services: BTreeSet<String>,
     pub moved_services: BTreeMap<String, Strategy>,
@@ -42,11 +42,11 @@ impl Model {
             Action::SetDraining { host_arns, is_draining, .. } => self.set_draining(host_arns, *is_draining),
             Action::Deregister { host_arn, .. } => {
                 self.world.hosts.iter_mut().for_each(|hosts| hosts.retain(|host| host.arn != *host_arn));
-                self.note(Change::Deregister { instances: 1 });
+                self.note(Effect::Deregister { instances: 1 });
             }
             Action::StopTask { task_arn, .. } => {
                 self.stopped_tasks.insert(task_arn.clone());
-                self.note(Change::StopTasks { tasks: 1 });
+                self.note(Effect::StopTasks { tasks: 1 });
             }
             Action::Deploy { service, strategy, .. } => self.deploy(service, strategy),
             Action::Tune { provider, settings } => self.tune(provider, settings),
@@ -65,12 +65,12 @@ impl Model {
             Action::Resize { group, sizes } => {
                 self.edit_group(group, |it| it.sizes = *sizes);
                 let Sizes { min, desired, max } = *sizes;
-                self.note(Change::Resize { group: group.clone(), min, desired, max });
+                self.note(Effect::Resize { group: group.clone(), min, desired, max });
             }
             Action::Grow { group, desired } => {
                 self.edit_group(group, |it| it.sizes.desired = *desired);
                 self.grown_groups.insert(group.clone());
-                self.note(Change::Grow { group: group.clone(), desired: *desired });
+                self.note(Effect::Grow { group: group.clone(), desired: *desired });
             }
             Action::RestoreMinimum { group, min } => self.edit_group(group, |it| it.sizes.min = *min),
             Action::SetProtected { group, instance_ids, is_protected } => self.edit_group(group, |it| {
@@ -85,12 +85,12 @@ impl Model {
             }
             Action::DeleteWarmPool { group } => {
                 self.edit_group(group, |it| it.warm_pool = WarmPool::Deleting);
-                self.note(Change::DeleteWarmPool { group: group.clone() });
+                self.note(Effect::DeleteWarmPool { group: group.clone() });
             }
         }
     }
 
-    pub fn note(&mut self, change: Change) {
+    pub fn note(&mut self, change: Effect) {
         if !self.changes.iter_mut().any(|earlier| earlier.absorb(&change)) {
             self.changes.push(change);
         }
@@ -109,7 +109,7 @@ impl Model {
         }
     }
 
-    fn edit_group(&mut self, name: &str, edit: impl FnOnce(&mut Group)) {
+    pub fn edit_group(&mut self, name: &str, edit: impl FnOnce(&mut Group)) {
         if let Some(Some(group)) = self.world.groups.get_mut(name) {
             edit(group);
         }
@@ -118,8 +118,10 @@ impl Model {
     fn put(&mut self, name: &str, listed: &[String], default_strategy: &Strategy) {
         let Some(Some(cluster)) = self.world.clusters.get_mut(name) else { return };
         // A Managed Instances provider is never in the list, and stays.
-        let is_managed =
-            |name: &String| matches!(self.world.providers.get(name), Some(Some(it)) if it.group.is_none());
+        let is_managed = |name: &String| {
+            !is_fargate(name)
+                && matches!(self.world.providers.get(name), Some(Some(it)) if it.group.is_none())
+        };
         let (mut providers, detached): (Vec<_>, Vec<_>) =
             cluster.providers.iter().cloned().partition(|name| listed.contains(name) || is_managed(name));
         let attached: Vec<_> = listed.iter().filter(|name| !cluster.has(name)).cloned().collect();
@@ -128,21 +130,21 @@ impl Model {
         let old_default = std::mem::replace(&mut cluster.default_strategy, default_strategy.clone());
 
         for provider in attached {
-            self.note(Change::Attach { provider, cluster: name.to_owned() });
+            self.note(Effect::Attach { provider, cluster: name.to_owned() });
         }
         for provider in detached {
-            self.note(Change::Detach { provider, cluster: name.to_owned() });
+            self.note(Effect::Detach { provider, cluster: name.to_owned() });
         }
         if old_default != *default_strategy {
-            self.note(Change::SetDefault { strategy: default_strategy.clone() });
+            self.note(Effect::SetDefault { strategy: default_strategy.clone() });
         }
     }
 
     fn set_draining(&mut self, host_arns: &[String], is_draining: bool) {
         let (arns, instances): (BTreeSet<_>, _) = (host_arns.iter().collect(), host_arns.len());
         let (status, change) = match is_draining {
-            true => (HostStatus::Draining, Change::Drain { instances }),
-            false => (HostStatus::Active, Change::Activate { instances }),
+            true => (HostStatus::Draining, Effect::Drain { instances }),
+            false => (HostStatus::Active, Effect::Activate { instances }),
         };
         let named = self.world.hosts.iter_mut().flatten().filter(|host| arns.contains(&host.arn));
         named.for_each(|host| host.status = status);
@@ -154,7 +156,7 @@ impl Model {
             let named = it.members.iter_mut().filter(|member| instance_ids.contains(&member.id));
             named.for_each(|member| member.state = Lifecycle::Terminating);
         });
-        self.note(Change::Terminate { group: group.to_owned(), instances: instance_ids.len() });
+        self.note(Effect::Terminate { group: group.to_owned(), instances: instance_ids.len() });
     }
 
     fn deploy(&mut self, name: &str, strategy: &Strategy) {
@@ -163,14 +165,14 @@ impl Model {
             service.primary.rollout = Rollout::InProgress;
         }
         self.moved_services.insert(name.to_owned(), strategy.clone());
-        self.note(Change::MoveService { service: name.to_owned(), strategy: strategy.clone() });
+        self.note(Effect::MoveService { service: name.to_owned(), strategy: strategy.clone() });
     }
 
     fn tune(&mut self, name: &str, settings: &Settings) {
         let Some(Some(provider)) = self.world.providers.get_mut(name) else { return };
         for (field, old) in std::mem::replace(&mut provider.settings, settings.clone()) {
             if let Some(new) = settings.get(&field).filter(|new| **new != old) {
-                self.note(Change::tune(name, field, old, *new));
+                self.note(Effect::tune(name, field, old, *new));
             }
         }
     }

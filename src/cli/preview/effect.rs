@@ -11,7 +11,7 @@ use crate::model::strategy::Strategy;
 
 #[derive(Debug, Clone, Serialize)]
 #[serde(tag = "action", rename_all = "kebab-case")]
-pub enum Change {
+pub enum Effect {
     Attach {
         provider: String,
         cluster: String,
@@ -66,7 +66,7 @@ pub enum Change {
     },
 }
 
-impl Change {
+impl Effect {
     pub fn tune(provider: &str, field: Field, from: u32, to: u32) -> Self {
         let is_switch =
             matches!(field, Field::Status | Field::ManagedTerminationProtection | Field::ManagedDraining);
@@ -99,7 +99,7 @@ impl Change {
     }
 }
 
-impl fmt::Display for Change {
+impl fmt::Display for Effect {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let some = |instances: &usize| count(*instances, "instance");
         match self {
