@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
-use cluster_capacity_providers::cli::drain::Ending;
+use cluster_capacity_providers::cli::drain::{Conclusion, Ending};
 use insta::assert_snapshot;
 use simulator::*;
 use tokio::time::sleep;
 
 use crate::comparison::MINUTE;
 use crate::harness::*;
-use crate::support::{leftover_tags, simulator};
+use crate::support::{leftover_tags, simulator, simulator_with};
 
 const DAY: Duration = Duration::from_secs(86_400);
 
@@ -87,6 +87,81 @@ async fn a_group_that_never_had_a_provider_is_drained() {
     // With nothing left, a second run is no error.
     for options in ["--all --terminate", "--group hosts --terminate"] {
         assert_done(&drain(&sim, options).await);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn standby_a_warm_pool_and_a_lost_agent_do_not_defeat_it() {
+    let sim = attached(hosts(3).warm_pool(2, Some(2)).suspended("Terminate"));
+    let running = sim.registered_in("web");
+    sim.with(|world| {
+        world.enter_standby(&running[0].id);
+        world.disconnect_agent(&running[1].id);
+    });
+    assert_done(&drain(&sim, "--all --terminate").await);
+    assert_eq!((sim.registered_in("web").len(), sim.instances_of("hosts").len()), (0, 0));
+    sim.assert_no_violations();
+}
+
+/// Drains twenty minutes into a deletion that is waiting for the group.
+async fn drain_during_deletion(emptying_locks_group: bool) -> (Conclusion, StackStatus) {
+    let switches = Switches {
+        stacks: StackSwitches { emptying_locks_group, ..Default::default() },
+        ..Default::default()
+    };
+    let sim = simulator_with(1, Params::default(), switches);
+    let stack = sim.stack("test");
+    stack.create(&native_stack()).await.expect(StackStatus::CreateComplete);
+    sleep(2 * MINUTE).await;
+    let rescue = async {
+        sleep(20 * MINUTE).await;
+        assert_eq!(stack.status(), Some(StackStatus::DeleteInProgress));
+        drain(&sim, "--all --terminate").await
+    };
+    let (outcome, conclusion) = tokio::join!(stack.delete(), rescue);
+    sim.assert_no_violations();
+    (conclusion, outcome.status)
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_drain_releases_a_deletion_that_is_still_waiting_for_the_group() {
+    let (conclusion, status) = drain_during_deletion(false).await;
+    assert_eq!(
+        (conclusion.ending, conclusion.notes, status),
+        (Ending::Done, vec![], StackStatus::DeleteComplete)
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn hosts_of_a_group_that_takes_no_change_are_named_as_left() {
+    let (conclusion, _) = drain_during_deletion(true).await;
+    assert!(
+        conclusion.notes[0]
+            .starts_with("left 3 hosts alone, in no group or in one that Auto Scaling is deleting")
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn late_reads_and_failed_calls_cost_no_task() {
+    for seed in 0..8 {
+        let sim =
+            simulator_with(seed, Params::default(), Switches::random(&mut fastrand::Rng::with_seed(seed)));
+        sim.with(|world| {
+            world.add_cluster("web");
+            world.add_group(hosts(3).protected());
+            world.add_provider(ProviderSpec::new("blue", "hosts"));
+            world.attach("web", &["blue"]);
+            world.add_service(ServiceSpec::new("web", "api", 4).launch_type(LaunchType::Ec2));
+            world.run_task(TaskSpec::new("web", "report").runs_for(2 * MINUTE));
+            world.add_group(GroupSpec::new("spare", "web", 2));
+        });
+        sleep(MINUTE).await;
+        sim.set_faults(Faults { stale_reads: Duration::from_secs(2), ..Faults::default() });
+        sim.inject(Rule::lose_reply("SuspendProcesses").times(1));
+        sim.inject(Rule::fail("UpdateContainerInstancesState", 500, "ServerException", "oops").times(2));
+        assert_done(&drain(&sim, "--provider blue --terminate").await);
+        assert_eq!((sim.registered_in("web").len(), leftover_tags(&sim)), (2, vec![]), "seed {seed}");
+        sim.assert_no_violations();
     }
 }
 

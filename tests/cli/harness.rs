@@ -14,6 +14,7 @@ use tempfile::TempDir;
 use tokio::io::AsyncWriteExt;
 use tokio::process::{Child, Command};
 
+use crate::policies::{assert_allowed, calls_from_outside};
 use crate::support::{PROVIDERS, TAG_PREFIX, sdk_config, simulator};
 
 #[derive(Debug, PartialEq)]
@@ -90,14 +91,28 @@ impl Shell {
         self.finish(&mut self.command(line), b"").await
     }
 
-    /// Every run is checked for writes.
+    /// Every run is checked for writes, and against its documented policy.
     pub async fn finish(&self, command: &mut Command, input: &[u8]) -> Output {
+        let earlier = calls_from_outside(&self.sim).len();
         tokio::time::resume();
         let mut child = command.spawn().unwrap();
         child.stdin.take().unwrap().write_all(input).await.unwrap();
         let output = Output::of(child).await;
         tokio::time::pause();
         self.assert_no_writes();
+        let sids: &[&str] = match command.as_std().get_args().next().unwrap().to_str().unwrap() {
+            "check" => &["Check"],
+            "drain" => &["DrainRead"],
+            "status"
+                if output.stdout.contains("Running Delete")
+                    || output.stdout.contains("\"failure\": null") =>
+            {
+                &["Status", "Preview"]
+            }
+            "status" => &["Status"],
+            _ => &["Preview"],
+        };
+        assert_allowed(&self.sim, earlier, sids);
         output
     }
 
@@ -190,9 +205,11 @@ pub fn observer(sim: &Simulator) -> Observer {
 pub async fn drain_until(sim: &Simulator, options: &str, stop: Arc<AtomicBool>) -> drain::Conclusion {
     let arguments = Arguments::parse_from(format!("ecs-capacity drain web {options}").split_whitespace());
     let cli::Command::Drain(options) = arguments.command else { unreachable!() };
-    let mut observer = observer(sim);
+    let (mut observer, earlier) = (observer(sim), calls_from_outside(sim).len());
     let (mission, _) = drain::plan(&mut observer, &options).await.unwrap();
-    drain::carry_out(observer, mission, stop).await
+    let conclusion = drain::carry_out(observer, mission, stop).await;
+    assert_allowed(sim, earlier, &["Drain"]);
+    conclusion
 }
 
 pub async fn drain(sim: &Simulator, options: &str) -> drain::Conclusion {

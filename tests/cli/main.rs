@@ -9,6 +9,7 @@ mod drain_beside_stacks;
 mod errors;
 mod events;
 mod harness;
+mod policies;
 mod requests;
 mod signals;
 mod stack_deletes;

@@ -83,7 +83,8 @@ async fn what_our_delete_leaves_in_the_way_is_named() {
     let with_cluster = || attached_fleet(hosts(1).protected()).cluster("Cluster", "web");
     let mut retaining = attaching("blue");
     retaining["OnDelete"] = json!("Retain");
-    let cases: [(Template, fn(&mut World), &[&str]); 4] = [
+    type Interference = fn(&mut World);
+    let cases: [(Template, Interference, &[&str]); 4] = [
         (with_cluster(), |world| drop(world.add_instance(Some("web"))), &["instances"]),
         (with_cluster(), |world| world.add_service(ServiceSpec::daemon("web", "logs")), &["services"]),
         (with_cluster().group("Group", hosts(1).deletion_protected()), |_| {}, &["deletion-protection"]),

@@ -51,7 +51,9 @@ pub async fn run(mut observer: Observer, options: &DrainOptions, as_json: bool) 
     let conclusion = match plan.forecast.verdict {
         _ if options.dry_run => Conclusion::of(Ending::Planned),
         Prospect::WouldBeRefused => Conclusion::of(Ending::Refused),
-        _ if mission.targets.is_empty() => Conclusion::of(Ending::Done),
+        _ if mission.targets.is_empty() => {
+            Conclusion { notes: mission.left_alone, ..Conclusion::of(Ending::Done) }
+        }
         _ if asks && !is_confirmed(mission.goal)? => Conclusion::of(Ending::Declined),
         _ => carry_out(observer, mission, interrupt::listen().map_err(Error::Signals)?).await,
     };
@@ -67,6 +69,7 @@ pub async fn plan(observer: &mut Observer, options: &DrainOptions) -> Result<(Mi
         cluster: cluster.clone(),
         targets: choice.targets.clone(),
         is_whole_cluster: options.fleets.all,
+        left_alone: choice.notes,
         goal: match (options.undo, options.terminate) {
             (true, _) => Goal::Undo,
             (false, true) => Goal::Terminate,
@@ -79,7 +82,7 @@ pub async fn plan(observer: &mut Observer, options: &DrainOptions) -> Result<(Mi
     };
     let mut run = DryRun::new(observer, world);
     let job = Rescue::new(context(&mission, run.now), mission.clone());
-    let forecast = Forecast { notes: choice.notes, ..Forecast::of("Drain", "", &cluster) };
+    let forecast = Forecast { notes: mission.left_alone.clone(), ..Forecast::of("Drain", "", &cluster) };
     let forecast = run.complete(Box::new(job), time_allowed(&mission), forecast).boxed_local().await?;
     Ok((mission, Plan { cluster, targets: choice.targets, forecast }))
 }
@@ -90,13 +93,16 @@ pub async fn carry_out(
     is_asked_to_stop: Arc<AtomicBool>,
 ) -> Conclusion {
     let (Observer { aws, clock, .. }, goal) = (observer, mission.goal);
+    let left_alone = mission.left_alone.clone();
     let me = context(&mission, clock.now());
     let mut engine = Engine::new(Live { aws, clock }, me.schedule);
     // An undo is where an interruption would lead anyway.
     let is_asked_to_stop = if goal == Goal::Undo { Arc::default() } else { is_asked_to_stop };
     let mut job = Attended::new(Rescue::new(me, mission), is_asked_to_stop);
     let mut blockers = match reasons(engine.run(&mut job).boxed_local().await) {
-        Ok(notes) => return Conclusion { notes, ..Conclusion::of(Ending::Done) },
+        Ok(notes) => {
+            return Conclusion { notes: [left_alone, notes].concat(), ..Conclusion::of(Ending::Done) };
+        }
         Err(blockers) => blockers,
     };
     let ending = if job.is_interrupted() { Ending::Interrupted } else { Ending::Failed };

@@ -166,7 +166,7 @@ impl<'a> Site<'a> {
         let loose = self.hosts_outside(groups);
         if !loose.is_empty() {
             notes.push(format!(
-                "left {} of no group alone ({}): `ecs-capacity status {cluster}` says how to remove them",
+                "left {} alone, in no group or in one that Auto Scaling is deleting ({}): `ecs-capacity status {cluster}` says how to remove them",
                 count(loose.len(), "host"),
                 abridged(loose.iter().map(|host| &host.instance_id)).join(", ")
             ));

@@ -61,7 +61,7 @@ fn find_stack(holdings: &[Holding], stack: &str, cluster: &str) -> Result<Digest
 
 /// The generations that would get a Delete, a replaced one before its successor. One whose own
 /// Delete was given up on gets none: it goes with its resource's last.
-fn to_delete<'h>(holdings: &'h [Holding], stack: Digest, kind: Kind) -> Vec<&'h Holding> {
+fn to_delete(holdings: &[Holding], stack: Digest, kind: Kind) -> Vec<&Holding> {
     let recency = |it: &Holding| (it.claim.is_held(), it.claim.successor.is_none(), it.claim.time);
     let is_last = |it: &Holding| {
         holdings.iter().all(|other| !other.is_same_resource(it) || recency(other) <= recency(it))

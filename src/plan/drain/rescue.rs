@@ -58,6 +58,8 @@ pub struct Mission {
     pub targets: Vec<Target>,
     /// The groups were found by their hosts, and not named by the user.
     pub is_whole_cluster: bool,
+    /// Notes on the cluster's hosts that are no target's.
+    pub left_alone: Vec<String>,
     pub goal: Goal,
     pub policy: DrainPolicy,
 }

@@ -57,7 +57,7 @@ impl Proposed<'_> {
             aws.template(&before.stack.id, Some(&id)).await.map_err(|it| self.observer.explain(it))?;
         let template = template.ok_or_else(|| Error::UnreadableTemplate(before.stack.name.clone()))?;
         let is_ours = |it: &Value| it["Type"].as_str().is_some_and(|name| properties::kind(name).is_ok());
-        // With values, a change set can leave out changes that it otherwise lists. So it is read both ways.
+        // Values make a reply much larger, so they are asked for only where one of our resources changes.
         if proposal.changes.keys().filter_map(|it| template.resources.get(it)).any(is_ours) {
             let valued = aws.proposal(&id, None, true).await.map_err(|it| self.observer.explain(it))?;
             for (logical_id, valued) in valued.into_iter().flat_map(|it| it.changes) {

@@ -140,8 +140,8 @@ impl Stack {
     }
 }
 
-/// A custom resource's properties, with a mark for each name that the deploy has yet to give (aws-cdk's
-/// tests of `cloudformation-diff`).
+/// A custom resource's properties, with a mark for each name that the deploy has yet to give
+/// (cfn-roadmap#2113).
 fn context(resource: &Resource, unknown: &[&str]) -> Option<String> {
     let Kind::Custom { properties, .. } = &resource.kind else { return None };
     let text = json!({ "Properties": properties::stringify(properties) }).to_string();

@@ -164,8 +164,9 @@ fn empty_group(world: &mut World, name: &str) {
         return;
     }
     world.resize_group(name, (0, 0, 0)).expect("0/0/0 is consistent");
+    let is_locked = world.switches.stacks.emptying_locks_group;
     let group = world.group_mut(name);
-    group.deleting = true;
+    group.deleting = is_locked;
     if let Some(pool) = &mut group.warm_pool {
         pool.deleting = true;
     }

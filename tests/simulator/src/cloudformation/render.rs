@@ -47,7 +47,7 @@ impl Template {
             members.retain(|name, _| !name.ends_with("Name"));
         }
         // A real nested stack gets its dependencies through parameters.
-        let resolved = resource.kind.is_nested().then(|| self.resolve()).unwrap_or_default();
+        let resolved = if resource.kind.is_nested() { self.resolve() } else { Vec::new() };
         let depends_on =
             &resolved.iter().find(|it| it.logical_id == resource.logical_id).unwrap_or(resource).depends_on;
         let will_replace = self.has_replacing_updates && matches!(resource.kind, Kind::Group(_));

@@ -27,6 +27,10 @@ pub struct StackSwitches {
     /// A forced deletion skips what failed before, and all that it depends on. Otherwise it tries each
     /// resource again, and skips those that fail.
     pub force_skips_dependencies: bool,
+    /// While CloudFormation waits for a group's instances to go, the group shows as being deleted and takes
+    /// no change. That is the harder case for a Delete. Reports show only an update to 0/0/0
+    /// (aws-fault-injection-simulator-workshop#114), which is what a rescue by hand meets.
+    pub emptying_locks_group: bool,
 }
 
 impl Default for StackSwitches {
@@ -43,6 +47,7 @@ impl Default for StackSwitches {
             failed_update_keeps_new_properties: false,
             failed_update_remembers_replaced_id: true,
             force_skips_dependencies: false,
+            emptying_locks_group: true,
         }
     }
 }
@@ -70,6 +75,8 @@ impl StackSwitches {
             failed_update_keeps_new_properties,
             failed_update_remembers_replaced_id,
             force_skips_dependencies,
+            // Histories keep the harder case.
+            emptying_locks_group: _,
         } = &mut self;
         for switch in [
             cleanup_lists_removed,
