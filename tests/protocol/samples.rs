@@ -94,6 +94,16 @@ async fn a_request_from_another_account_gets_what_it_names() {
     replay.sim.assert_no_violations();
 }
 
+#[tokio::test(start_paused = true)]
+async fn a_request_type_in_another_spelling_is_replayed_the_same() {
+    let text = std::fs::read_to_string(folder().join("delete.json")).unwrap();
+    let event = read_bytes(text.replace(r#""Delete""#, r#"" DELETE ""#).as_bytes()).unwrap();
+    let mut replay = Replay::in_account_of(&event);
+    assert_succeeded(&replay.send(&event).await);
+    assert!(replay.has_retired(&event));
+    replay.sim.assert_no_violations();
+}
+
 #[test]
 fn a_file_saved_on_windows_reads_the_same() {
     let text = std::fs::read_to_string(folder().join("create.json")).unwrap();
