@@ -1,5 +1,6 @@
-//! Makes every call that the function can make. `test_policies.py` holds both IAM policies against them.
+//! Makes every call that the function can make. `test_policies.py` holds the IAM policies against them.
 
+mod drains;
 mod scenarios;
 #[path = "../support/mod.rs"]
 mod support;
@@ -31,6 +32,9 @@ async fn the_scenarios_make_every_call_in_the_source() {
         }
         assert_eq!(operations, operations_in_source(), "a new call needs a scenario");
     }
+    for (scenario, sim) in drains::run_all().await {
+        checks.extend(sim.calls().iter().flat_map(|call| iam_checks(&sim, call, scenario, drains::CLUSTER)));
+    }
     if let Some(path) = std::env::var_os("IAM_CHECKS_FILE") {
         fs::write(path, Value::from(checks).to_string()).expect("IAM_CHECKS_FILE can be written");
     }
@@ -38,14 +42,16 @@ async fn the_scenarios_make_every_call_in_the_source() {
 
 /// What IAM would be asked about a call: one question for each of its resources.
 fn iam_checks(sim: &Simulator, call: &Call, scenario: &str, cluster: &str) -> Vec<Value> {
-    let invocation = &sim.invocations()[call.caller.invocation.expect("only the function makes calls")];
+    let event = call.caller.invocation.map(|index| sim.invocations().swap_remove(index).event);
+    // The command has no event, and a scheduled check's names no stack.
+    let sender = if event.is_some() { "AWS::Events::Rule" } else { "ecs-capacity" };
+    let event = event.unwrap_or_default();
     let check = |(resource, context)| {
         json!({
             "scenario": scenario,
             "cluster": cluster,
-            // A scheduled check's event has neither. A rule in the function's own stack sends it.
-            "stack_id": invocation.event["StackId"].as_str().unwrap_or(&sim.stack_id("web")),
-            "resource_type": invocation.event["ResourceType"].as_str().unwrap_or("AWS::Events::Rule"),
+            "stack_id": event["StackId"].as_str().unwrap_or(&sim.stack_id("web")),
+            "resource_type": event["ResourceType"].as_str().unwrap_or(sender),
             "action": call.permission.action,
             "resource": resource,
             "context": context,

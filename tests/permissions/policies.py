@@ -1,6 +1,7 @@
 """Resolves the templates as CloudFormation would, and reads the function's statements from them."""
 
 import json
+import re
 import subprocess
 from pathlib import Path
 from typing import Any
@@ -83,6 +84,16 @@ def managed_documents(template: Template) -> dict[str, Any]:
 def statements(template: Template) -> list[Statement]:
     documents = inline_documents(template) | managed_documents(template)
     return [Statement(name, it) for name, doc in documents.items() for it in doc["Statement"]]
+
+
+def documented(sid_prefix: str) -> list[Statement]:
+    """Statements of the command line's policies, each named by its Sid."""
+    page = (ROOT / "docs/command-permissions.md").read_text()
+    documents = [json.loads(block) for block in re.findall(r"```json(.*?)```", page, re.DOTALL)]
+    everything = [
+        Statement(it["Sid"], it) for document in documents for it in document["Statement"]
+    ]
+    return [statement for statement in everything if statement.policy.startswith(sid_prefix)]
 
 
 def size(document: Any) -> int:

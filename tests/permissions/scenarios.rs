@@ -42,12 +42,12 @@ pub async fn run_all(cluster: &str) -> Vec<(&'static str, Simulator)> {
     ]
 }
 
-fn hosts(cluster: &str) -> GroupSpec {
+pub fn hosts(cluster: &str) -> GroupSpec {
     GroupSpec::new("hosts", cluster, 3).protected()
 }
 
 /// ECS leaves its hook to us here, which takes one more operation.
-fn with_group(cluster: &str, group: GroupSpec) -> Simulator {
+pub fn with_group(cluster: &str, group: GroupSpec) -> Simulator {
     let switches = Switches { ecs_completes_draining_hook: false, ..Switches::default() };
     let sim = support::simulator_with(1, Params::default(), switches);
     sim.with(|world| {
@@ -237,13 +237,18 @@ async fn rollback(cluster: &str) -> Simulator {
 }
 
 /// A warm pool, a suspended Terminate process, an instance on Standby and a disconnected agent.
-async fn awkward_group(cluster: &str) -> Simulator {
+pub fn with_awkward_group(cluster: &str) -> Simulator {
     let sim = with_group(cluster, hosts(cluster).warm_pool(1, Some(4)).suspended("Terminate"));
     let registered = sim.registered_in(cluster);
     sim.with(|world| {
         world.enter_standby(&registered[0].id);
         world.disconnect_agent(&registered[1].id);
     });
+    sim
+}
+
+async fn awkward_group(cluster: &str) -> Simulator {
+    let sim = with_awkward_group(cluster);
     create_and_delete(&sim, draining(cluster)).await;
     assert!(sim.instances_of("hosts").is_empty());
     sim

@@ -22,16 +22,22 @@ STACK_LOOKUP = {
 }
 # IAM's limits: on all of a role's inline policies together, and on each managed policy.
 MAX_INLINE_CHARACTERS, MAX_MANAGED_CHARACTERS = 10_240, 6_144
-SCHEDULE = "AWS::Events::Rule"
+# What a call is made for, when that is no resource.
+SCHEDULE, COMMAND = "AWS::Events::Rule", "ecs-capacity"
 IN_VPC = {"SubnetIds": "subnet-0a,subnet-0b", "SecurityGroupIds": "sg-0a"}
 
 
 @pytest.fixture(scope="module")
-def checks() -> list[Check]:
+def all_checks() -> list[Check]:
     """`make test-permissions` has the scenarios write them first."""
     path = ROOT / os.environ.get("IAM_CHECKS_FILE", ".tools/iam-checks.json")
     distinct = {json.dumps(fields): Check(**fields) for fields in json.loads(path.read_text())}
     return [with_context(check, {"aws:RequestedRegion": [REGION]}) for check in distinct.values()]
+
+
+@pytest.fixture(scope="module")
+def checks(all_checks: list[Check]) -> list[Check]:
+    return [check for check in all_checks if check.resource_type != COMMAND]
 
 
 @pytest.fixture(scope="module")
@@ -279,3 +285,34 @@ def test_an_untuned_provider_cannot_be_changed(
 def test_no_other_function_can_be_invoked(policy: list[Statement], checks: list[Check]) -> None:
     invocations = [check for check in checks if check.action == "lambda:InvokeFunction"]
     assert_all_denied(policy, [replace(it, resource=f"{it.resource}-2") for it in invocations])
+
+
+def test_the_documented_policy_allows_a_drain_and_each_of_its_writes_is_needed(
+    all_checks: list[Check],
+) -> None:
+    policy = policies.documented("Drain")
+    calls = [check for check in all_checks if check.resource_type == COMMAND]
+    assert_all_allowed(policy, calls)
+    writes = {action for it in policy if it.policy != "DrainRead" for action in it.actions}
+    assert writes - {check.action for check in calls} == set()
+
+
+def test_the_documented_policy_drains_no_other_cluster(all_checks: list[Check]) -> None:
+    policy = [it for it in policies.documented("Drain") if it.policy != "DrainRead"]
+    in_ecs = [
+        it for it in all_checks if it.resource_type == COMMAND and it.action.startswith("ecs:")
+    ]
+    assert_all_denied(policy, [rewritten(check, "/web", "/payments") for check in in_ecs])
+
+
+@pytest.mark.parametrize("sid", ["Check", "Status", "Preview", "DrainRead"])
+def test_the_documented_policies_for_reading_allow_only_reads(
+    sid: str, checks: list[Check]
+) -> None:
+    verbs = ("Describe", "Get", "List")
+    actions = {
+        it.action
+        for it in allowed(policies.documented(sid), list({it.action: it for it in checks}.values()))
+    }
+    assert actions
+    assert [action for action in actions if not action.split(":")[1].startswith(verbs)] == []
