@@ -18,7 +18,7 @@ pub struct Floor {
     pub cordoned: f64,
     /// The last instance is known to be empty, and has been told to terminate.
     pub released: f64,
-    /// The instances have gone, and the provider's removal has been asked for.
+    /// The instances are shutting down, and the provider's removal has been asked for.
     pub detached: f64,
     pub answered: f64,
 }
@@ -60,8 +60,9 @@ pub fn teardown(fleet: Fleet, params: &Params) -> Floor {
     // ECS completes its own hook, unless the client's budget lets it do so sooner.
     let hook =
         if fleet.has_hook() { reaction.min(time_for(fleet.instances, Bucket::AutoScaling)) } else { 0.0 };
-    // The provider stays until its instances have gone: ECS may refuse to detach it before.
-    let detached = released + hook + params.instance_termination.as_secs_f64() + call;
-    let answered = detached + params.attachment_settling.as_secs_f64() + call;
+    // ECS can settle the detach while the instances shut down.
+    let detached = released + hook + call;
+    let answered =
+        detached + params.instance_termination.max(params.attachment_settling).as_secs_f64() + call;
     Floor { cordoned, released, detached, answered }
 }

@@ -57,7 +57,9 @@ async fn a_managed_instances_provider_may_be_in_the_strategy_but_is_never_sent_o
         assert_succeeded(&site.sim.ask(Request::delete(&created.physical_id, site.properties.clone())).await);
         assert_eq!(site.sim.instance(&hosts[0]).status, Status::Active);
         let puts = site.sim.calls_where(|call| call.operation == PUT);
-        let lists: Vec<_> = puts.iter().map(|call| call.input["capacityProviders"].clone()).collect();
+        let mut lists: Vec<_> = puts.iter().map(|call| call.input["capacityProviders"].clone()).collect();
+        // ECS may refuse the first detach, which is sent while the instances shut down.
+        lists.dedup();
         assert_eq!(lists, [json!([PROVIDER]), json!([])]);
     }
 }

@@ -102,3 +102,14 @@ async fn a_host_that_joins_while_another_leaves_is_not_hidden_by_the_last_list()
     site.assert_ended_by_itself(task);
     site.assert_drained();
 }
+
+#[tokio::test(start_paused = true)]
+async fn the_provider_is_detached_while_its_instances_shut_down_and_the_answer_waits_for_them() {
+    let site = Setup::new().deploy().await;
+    let sent = site.sim.send(site.delete_request());
+    assert!(site.sim.wait_until(minutes(5), |world| !world.cluster(CLUSTER).has(PROVIDER)).await);
+    let left = site.sim.instances_of(GROUP);
+    assert!(!left.is_empty() && left.iter().all(|host| host.lifecycle == Lifecycle::Terminating));
+    assert_succeeded(&sent.answer().await);
+    site.assert_drained();
+}

@@ -7,7 +7,7 @@ use std::time::SystemTime;
 use serde::{Deserialize, Serialize};
 
 use crate::model::action::Action;
-use crate::model::fault::Fault;
+use crate::model::fault::{Fault, FaultKind};
 use crate::model::resources::Cluster;
 use crate::model::snapshot::Snapshot;
 use crate::model::spec::{ClusterRef, Kind, Parsed, ProvidersSpec};
@@ -22,7 +22,7 @@ use crate::plan::provider_list::{Association, Wish};
 use crate::plan::resources::providers::fate::{self, Circumstances, Fates};
 use crate::plan::resources::providers::grant::pin_key;
 use crate::plan::services::vetoes::{LONG_WAIT, SHORT_WAIT};
-use crate::plan::{Context, Gate, Job, Memory, Outcome, act, cluster};
+use crate::plan::{Context, Gate, Job, Memory, Outcome, Step, act, cluster};
 use crate::stored::claim::{Claim, Claims, Subject};
 use crate::stored::id::{Digest, Generation};
 
@@ -45,8 +45,19 @@ pub struct Retiring {
     /// The providers that have been cleared, and how. They aren't looked at again unless the list
     /// changes, so that a pass which may end in a Put is short.
     cleared: Option<(BTreeMap<String, Fate>, Cleared)>,
+    early_detach: EarlyDetach,
     association: Association,
     notes: Vec<String>,
+}
+
+/// Once every instance is shutting down, the detach is tried at once, so that ECS settles meanwhile.
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+enum EarlyDetach {
+    #[default]
+    NotTried,
+    UnderWay,
+    /// It is done, or ECS wants the hosts gone first.
+    Over,
 }
 
 impl Retiring {
@@ -68,9 +79,7 @@ impl Retire {
     }
 
     fn retire(&mut self, world: &Snapshot, now: SystemTime) -> Gate<Outcome> {
-        if self.state.cleared.is_none() {
-            self.drain.await_last_instances(world)?;
-        }
+        self.await_last_instances(world)?;
         // 1. The resource's claims are found.
         let Some(reference) = &mut self.state.cluster else { return Ok(Outcome::default()) };
         let Some(name) = cluster::find_name(reference, world)? else { return Ok(Outcome::default()) };
@@ -108,6 +117,10 @@ impl Retire {
             let cleared = self.clear(&fates, cluster, world, now)?;
             // 5. They are detached, and the default strategy is back.
             self.detach(&fates, &cleared, cluster, world, now)?;
+            if self.state.early_detach == EarlyDetach::UnderWay {
+                self.end_early_detach();
+                return self.retire(world, now);
+            }
             self.drain.leave_groups(&self.scope.claimed, &cleared.drained_groups, Some(cluster), world)?;
             closing = self.close(&fates.order.providers, &cleared, cluster, world)?;
             for (_, group) in world.groups_of(&fates.retained)? {
@@ -125,6 +138,25 @@ impl Retire {
         let mut last_writes = closing.stages();
         last_writes.push(self.release(&departing, &holdings, cluster).actions(now)?);
         Ok(Outcome { notes: self.state.notes.clone(), last_writes, ..Outcome::default() })
+    }
+
+    /// While every instance that is left is shutting down, there is nothing to do but the early detach.
+    fn await_last_instances(&mut self, world: &Snapshot) -> Gate {
+        if self.state.cleared.is_some() {
+            return Ok(());
+        }
+        match self.drain.await_last_instances(world) {
+            Err(Step::Wait(_)) if self.state.early_detach == EarlyDetach::NotTried => {
+                self.state.early_detach = EarlyDetach::UnderWay;
+                self.state.cleared = Some((self.drain.progress.last_order.clone(), Cleared::default()));
+                Ok(())
+            }
+            step => step,
+        }
+    }
+
+    fn end_early_detach(&mut self) {
+        (self.state.early_detach, self.state.cleared) = (EarlyDetach::Over, None);
     }
 
     fn holdings<'w>(
@@ -353,7 +385,12 @@ impl Job for Retire {
 
     fn record(&mut self, action: &Action, fault: Option<&Fault>) {
         self.drain.record(action, fault);
-        if self.state.association.record(action, fault) {
+        let is_in_use = self.state.association.record(action, fault);
+        let is_refused =
+            matches!(action, Action::Put { .. }) && fault.is_some_and(|it| it.kind == FaultKind::InUse);
+        if is_refused && self.state.early_detach == EarlyDetach::UnderWay {
+            self.end_early_detach();
+        } else if is_in_use {
             self.drain.progress.refusals += 1;
             self.state.cleared = None;
         }
