@@ -17,6 +17,10 @@ async fn settled(seed: u64, faults: Faults) -> Simulator {
     sim
 }
 
+fn by_default() -> serde_json::Value {
+json!({ "Cluster": "web", "CapacityProviders": ["blue"] })
+}
+
 fn lagging(share: f64, seconds: u64) -> Faults {
     Faults { stale_reads: Duration::from_secs(seconds), prompt_reads: 1.0 - share, ..Faults::default() }
 }
@@ -89,4 +93,46 @@ async fn a_task_that_late_reads_hide_is_not_terminated() {
     let answer = sim.ask(Request::delete(&id, listing(&["blue"]))).await;
     assert!(answer.succeeded() && answer.took > Duration::from_secs(300), "{answer:?}");
     sim.assert_no_violations();
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_deletion_straight_after_an_update_empties_the_fleet_although_reads_still_show_the_cleanup() {
+    for seed in 0..5 {
+        let sim = cluster_with(seed, Params::default(), &[]);
+        let template = Template::new()
+            .group("Group", GroupSpec::new("blue", "web", 2).protected())
+            .provider("Provider", ProviderSpec::new("blue", "blue"))
+            .custom("Providers", support::PROVIDERS, by_default());
+        let stack = sim.stack("app");
+        stack.create(&template).await.expect(StackStatus::CreateComplete);
+        sim.set_faults(always_late(40));
+        sleep(Duration::from_secs(120)).await;
+        stack.pretend(Phase::CleaningUp);
+        sleep(Duration::from_secs(60)).await;
+        stack.delete().await.expect(StackStatus::DeleteComplete);
+        sim.assert_no_violations();
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_update_that_misses_its_own_claim_does_not_take_its_provider_for_adopted() {
+    let sim = settled(1, lagging(0.0, 60)).await;
+    let id = sim.ask(Request::create(by_default())).await.physical_id;
+    sim.set_faults(always_late(50));
+    let mut changed = by_default();
+    changed["DrainTimeout"] = 100.into();
+    assert!(sim.ask(Request::update(&id, by_default(), changed.clone())).await.succeeded());
+    sim.heal();
+    assert!(sim.ask(Request::delete(&id, changed)).await.succeeded());
+    assert!(!sim.cluster("web").has("blue"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_delete_that_misses_its_claim_still_detaches() {
+    let sim = settled(1, lagging(0.0, 60)).await;
+    let id = sim.ask(Request::create(by_default())).await.physical_id;
+    sim.set_faults(always_late(50));
+    assert!(sim.ask(Request::delete(&id, by_default())).await.succeeded());
+    assert!(!sim.cluster("web").has("blue"));
+    assert_eq!(support::leftover_tags(&sim), []);
 }

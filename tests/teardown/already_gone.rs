@@ -48,9 +48,11 @@ async fn a_group_that_is_deleted_during_the_drain_is_done() {
 #[tokio::test(start_paused = true)]
 async fn a_cluster_that_is_deleted_just_before_the_detach_is_done() {
     // A cluster can go only after its hosts, and this ECS refuses the detach until then.
-    let site = Setup::under(Switches { idle_instances_block_detach: true, ..Switches::default() }).deploy().await;
-    site.sim
-        .inject(Rule::before("PutClusterCapacityProviders", |world| world.delete_cluster(CLUSTER).unwrap()).nth(2));
+    let site =
+        Setup::under(Switches { idle_instances_block_detach: true, ..Switches::default() }).deploy().await;
+    site.sim.inject(
+        Rule::before("PutClusterCapacityProviders", |world| world.delete_cluster(CLUSTER).unwrap()).nth(2),
+    );
     site.assert_tears_down().await;
 }
 

@@ -10,7 +10,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::blocker::Blocker;
 use crate::model::freshness::LONGEST_WAIT;
-use crate::model::snapshot::Snapshot;
 use crate::model::spec::OnDelete;
 use crate::plan::edits::Edits;
 use crate::plan::objection::Objection;
@@ -83,10 +82,12 @@ pub struct Tenure {
 }
 
 impl Tenure {
-    pub fn require_unbroken(&mut self, is_holding: bool, world: &Snapshot, now: SystemTime) -> Gate {
+    pub fn require_unbroken(&mut self, is_holding: bool, me: &Context, now: SystemTime) -> Gate {
         match self.held_since {
             // A claim that a duplicate delivery has just written can show in one read, and not in the next.
-            Some(since) if !is_holding && now < since + world.freshness.wait() => wait([Blocker::StaleReads]),
+            Some(since) if !is_holding && !me.schedule.has_waited(since, LONGEST_WAIT, now) => {
+                wait([Blocker::StaleReads])
+            }
             Some(_) if !is_holding => fail(Blocker::Superseded),
             since => {
                 self.held_since = since.or(is_holding.then_some(now));

@@ -8,7 +8,7 @@ use crate::model::freshness::LONGEST_WAIT;
 use crate::model::snapshot::Snapshot;
 use crate::model::spec::OnDelete;
 use crate::plan::edits::Edits;
-use crate::plan::ownership::inquiry::{Cause, Trigger};
+use crate::plan::ownership::inquiry::{Cause, Operation, Trigger};
 use crate::plan::{Context, Gate, act, wait};
 use crate::stored::claim::{Claim, Claims, Occasion, State};
 use crate::stored::id::{Digest, PhysicalId};
@@ -138,6 +138,15 @@ impl Removal {
                 ..(*claim).clone()
             };
             marks.put(claims, &marked);
+        }
+        // A late read can show the rollback that came just before this deletion, and we marked them for that.
+        let is_deletion = cause.is_some_and(|cause| cause.operation == Operation::Deletion);
+        if is_deletion && !is_undo && !dropped.iter().any(|(_, claim)| is_replaced_by_named(claim)) {
+            for (claims, claim) in
+                named.iter().filter(|(_, it)| it.state == State::Undoing && it.time == me.time)
+            {
+                marks.put(claims, &Claim { state: State::Leaving, ..(*claim).clone() });
+            }
         }
         for (claims, claim) in &staying {
             let mut replaced = named.iter().filter_map(|(_, older)| older.successor);

@@ -62,7 +62,7 @@ impl<Target: PartialEq, Spec> InPlace<Target, Spec> {
         self.previous.as_ref().is_some_and(|previous| previous.is_reversed_to(generation, target))
     }
 
-    pub fn ask(&mut self, bid: Bid, world: &Snapshot, me: &Context, now: SystemTime) -> Gate<Ruling> {
+    pub fn ask(&mut self, bid: Bid, me: &Context, now: SystemTime) -> Gate<Ruling> {
         let Bid { claims, generation, cluster, maker } = bid;
         let occasion = self.occasion(claims, generation, me);
         self.state.is_rollback = occasion == Occasion::Rollback;
@@ -72,7 +72,7 @@ impl<Target: PartialEq, Spec> InPlace<Target, Spec> {
             self.state.took_over_at = Some(now);
         }
         let is_holding = own.is_some_and(|claim| claim.is_held() && claim.request == me.request);
-        self.state.tenure.require_unbroken(is_holding, world, now)?;
+        self.state.tenure.require_unbroken(is_holding, me, now)?;
 
         let is_kept =
             self.state.is_rollback || self.previous.as_ref().is_some_and(|previous| previous.is(generation));

@@ -138,7 +138,7 @@ impl Job for Steer {
         };
         let bid =
             Bid { claims: &claims, generation: &generation, cluster: Digest::of([cluster.name()]), maker };
-        let ruling = self.in_place.ask(bid, world, me, now)?;
+        let ruling = self.in_place.ask(bid, me, now)?;
         // The default is taken once for a request, so that a change to it starts no second deployment.
         let own = claims.of_generation(generation.digest).filter(|claim| claim.request == me.request);
         let taken = own.and_then(|claim| way_back(claim.wants.as_ref()?, cluster).ok());

@@ -147,7 +147,7 @@ impl Job for Tune {
         let claims = Claims::read(&provider.tagged, Subject::Settings);
         let maker = provider.tagged.declared_by().filter(|stack| *stack != me.stack_id).map(stack_name);
         let bid = Bid { claims: &claims, generation: &generation, cluster: no_cluster(), maker };
-        let mut claim = match self.in_place.ask(bid, world, me, now)? {
+        let mut claim = match self.in_place.ask(bid, me, now)? {
             Ruling::Hold(claim) => claim,
             Ruling::Yield { owner, .. } => return done(vec![left_alone(&claims, &owner)]),
             Ruling::Object(objection) => return Err(objection.step(me, now)),

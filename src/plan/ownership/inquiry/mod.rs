@@ -149,7 +149,9 @@ impl Inquiry {
                 self.root(world, me)?;
                 self.doubted_since = self.doubted_since.filter(|_| has_waited);
                 let looked_at = world.stacks.looked_at.unwrap_or(now);
-                let is_fresh = me.has_fresh_reads(world, looked_at);
+                // Only a write that is read back measures the lag.
+                let is_fresh = world.freshness.last_write.is_some() && me.has_fresh_reads(world, looked_at)
+                    || me.schedule.has_waited(me.schedule.started, TIME_TO_CATCH_UP, looked_at);
                 self.cause = Some(Agreement::with(self.cause.as_ref(), cause.clone(), is_fresh, looked_at));
                 Ok(cause)
             }

@@ -207,7 +207,7 @@ impl Attach {
             holdings.iter().filter(lasting).filter_map(|claims| claims.of_generation(generation.digest));
         self.state.tenure.require_unbroken(
             own.any(|claim| claim.is_held() && claim.request == me.request),
-            world,
+            me,
             now,
         )?;
         if self.is_rollback(generation, holdings) {
