@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use aws_sdk_autoscaling::operation::describe_auto_scaling_groups::builders::DescribeAutoScalingGroupsFluentBuilder;
-use aws_sdk_autoscaling::types::Filter;
 use aws_sdk_ecs::types::{CapacityProviderField, ClusterField, Failure, ServiceField};
 
 use super::call::{Bucket, may_pass};
@@ -14,7 +13,6 @@ use crate::model::fault::{Fault, FaultKind};
 use crate::model::placement::TaskDefinition;
 use crate::model::resources::{Cluster, Environment, Group, Provider, Service, WarmPool};
 use crate::model::snapshot::{Need, Snapshot};
-use crate::stored::drain_record::NOTE_KEY;
 use crate::stored::id::name_in;
 
 pub const PAGE: i32 = 100;
@@ -83,7 +81,6 @@ impl Aws {
                 let found = batches(names.clone(), GROUP_BATCH, |batch| self.groups(batch)).await?;
                 file(&mut world.groups, names, found, Group::name);
             }
-            Need::NotedGroups => world.noted_groups = Some(self.noted_groups().await?),
             Need::LaunchFailure(group) => {
                 let send =
                     || self.scaling.describe_scaling_activities().auto_scaling_group_name(&group).send();
@@ -207,12 +204,6 @@ impl Aws {
             Ok((reply.auto_scaling_groups().iter().filter_map(convert::group).collect(), reply.next_token))
         })
         .await
-    }
-
-    /// The groups that a Delete left running. Their providers may have gone, so only the tag leads to them.
-    async fn noted_groups(&self) -> Result<Vec<Group>, Fault> {
-        let has_note = Filter::builder().name("tag-key").values(NOTE_KEY).build();
-        self.describe_groups(&self.scaling.describe_auto_scaling_groups().filters(has_note)).await
     }
 
     async fn groups(&self, names: Vec<String>) -> Result<Vec<Group>, Fault> {

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::strategy::is_fargate;
 use crate::model::action::Action;
 use crate::model::resources::{Attachments, HostStatus, ProviderUpdate};
 use crate::model::settings;
 use crate::model::snapshot::{Need, Snapshot};
+use crate::model::strategy::is_fargate;
 use crate::stored::id::name_in;
 use crate::stored::tags::Tagged;
 
@@ -89,7 +89,8 @@ pub fn set_by(action: &Action, world: &Snapshot) -> Vec<(Fact, Value)> {
         Action::Put { cluster, providers, default_strategy, .. } => {
             // Managed Instances providers stay in the list although they aren't sent.
             let is_sent = |name: &&String| {
-                is_fargate(name) || world.providers.get(*name).and_then(Option::as_ref).is_none_or(|it| it.group.is_some())
+                is_fargate(name)
+                    || world.providers.get(*name).and_then(Option::as_ref).is_none_or(|it| it.group.is_some())
             };
             let before = world.clusters.get(cluster).into_iter().flatten().flat_map(|it| &it.providers);
             let listed = before.filter(is_sent).chain(providers);

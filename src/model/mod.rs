@@ -14,4 +14,3 @@ pub mod spec;
 pub mod stacks;
 pub mod strategy;
 pub mod template;
-pub mod verdict;

@@ -19,8 +19,6 @@ pub enum Need {
     /// Every provider of the account and Region, if they can be listed.
     AllProviders,
     Groups(BTreeSet<String>),
-    /// Every group of the account and Region on which a Delete has left a note.
-    NotedGroups,
     /// Why this group's latest launch failed, if it did.
     LaunchFailure(String),
     Hosts {
@@ -162,7 +160,6 @@ pub struct Snapshot {
     pub providers: BTreeMap<String, Option<Provider>>,
     pub has_all_providers: bool,
     pub groups: BTreeMap<String, Option<Group>>,
-    pub noted_groups: Option<Vec<Group>>,
     /// By group.
     pub launch_failures: BTreeMap<String, Option<String>>,
     pub hosts: Option<Vec<Host>>,
@@ -245,10 +242,6 @@ impl Snapshot {
         names: impl IntoIterator<Item = &'n str>,
     ) -> Result<BTreeMap<&str, &Group>, Need> {
         all_of(&self.groups, names).map(existing).map_err(Need::Groups)
-    }
-
-    pub fn noted_groups(&self) -> Result<&[Group], Need> {
-        self.noted_groups.as_deref().ok_or(Need::NotedGroups)
     }
 
     pub fn launch_failure(&self, group: &str) -> Result<Option<&str>, Need> {

@@ -4,47 +4,19 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-
-use strum::{Display, EnumString, VariantNames};
+use strum::{EnumString, VariantNames};
 
 use crate::model::settings::Settings;
 use crate::model::strategy::Strategy;
+pub use crate::stored::claim::OnDelete;
 use crate::stored::id::Generation;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Display, EnumString)]
-#[strum(serialize_all = "lowercase")]
-pub enum Kind {
-    Providers,
-    Settings,
-    Service,
-}
-
-impl Kind {
-    pub fn resource_type(self) -> &'static str {
-        match self {
-            Self::Providers => "Custom::ClusterCapacityProviders",
-            Self::Settings => "Custom::CapacityProviderSettings",
-            Self::Service => "Custom::ServiceCapacityProviderStrategy",
-        }
-    }
-}
+pub use crate::stored::id::Kind;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub enum ClusterRef {
     Name(String),
     /// The ARN of a Batch compute environment, which has a cluster of its own.
     Batch(String),
-}
-
-/// Ordered from the gentlest.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Display, EnumString, VariantNames)]
-#[strum(ascii_case_insensitive)]
-pub enum OnDelete {
-    Retain,
-    Detach,
-    /// Does what suits the group: it depends on whether CloudFormation is deleting that.
-    Auto,
-    Drain,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, EnumString, VariantNames)]

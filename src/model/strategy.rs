@@ -4,11 +4,10 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+pub use crate::stored::claim::{FARGATE, FARGATE_SPOT};
 use crate::stored::id::nickname;
 use crate::stored::tags;
 
-pub const FARGATE: &str = "FARGATE";
-pub const FARGATE_SPOT: &str = "FARGATE_SPOT";
 /// ECS's limit, for a cluster and for a strategy.
 pub const MAX_PROVIDERS: usize = 20;
 pub const MAX_WEIGHT: u32 = 1000;

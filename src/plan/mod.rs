@@ -20,7 +20,6 @@ use std::collections::BTreeMap;
 use std::time::SystemTime;
 
 pub use ownership::inquiry::declarations::{Declarations, Policy};
-pub use ownership::inquiry::is_retained_by_deletion;
 pub use resources::job_for;
 pub use resources::memory::Memory;
 

@@ -2,12 +2,24 @@
 
 use std::time::SystemTime;
 
-use strum::{Display, EnumString};
+use strum::{Display, EnumString, VariantNames};
 
-use crate::model::spec::OnDelete;
-use crate::model::strategy::{FARGATE, FARGATE_SPOT};
 use crate::stored::id::{Digest, Holder};
 use crate::stored::tags::{self, NONE, PREFIX, Tagged};
+
+pub const FARGATE: &str = "FARGATE";
+pub const FARGATE_SPOT: &str = "FARGATE_SPOT";
+
+/// Ordered from the gentlest.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Display, EnumString, VariantNames)]
+#[strum(ascii_case_insensitive)]
+pub enum OnDelete {
+    Retain,
+    Detach,
+    /// Does what suits the group: it depends on whether CloudFormation is deleting that.
+    Auto,
+    Drain,
+}
 
 /// What is claimed. The comments say where the tag goes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Display)]

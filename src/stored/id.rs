@@ -4,13 +4,30 @@ use std::fmt;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
-
 use sha2::{Digest as _, Sha256};
+use strum::{Display, EnumString};
 
-use crate::model::spec::Kind;
 use crate::stored::tags::{read_flag, write_flag};
 
 const ENDING: [&str; 2] = ["refused", "failed"];
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Display, EnumString)]
+#[strum(serialize_all = "lowercase")]
+pub enum Kind {
+    Providers,
+    Settings,
+    Service,
+}
+
+impl Kind {
+    pub fn resource_type(self) -> &'static str {
+        match self {
+            Self::Providers => "Custom::ClusterCapacityProviders",
+            Self::Settings => "Custom::CapacityProviderSettings",
+            Self::Service => "Custom::ServiceCapacityProviderStrategy",
+        }
+    }
+}
 
 fn sha256<'a>(parts: impl IntoIterator<Item = &'a str>) -> [u8; 32] {
     let mut hash = Sha256::new();

@@ -7,3 +7,4 @@ pub mod id;
 pub mod intent;
 pub mod rollback_record;
 pub mod tags;
+pub mod verdict;

@@ -7,9 +7,9 @@
 use std::collections::BTreeMap;
 use std::time::SystemTime;
 
-use crate::model::verdict::{Doubt, Keeper, Verdict};
 use crate::stored::id::nickname;
 use crate::stored::tags;
+use crate::stored::verdict::{Doubt, Keeper, Verdict};
 
 const WORDS: [(&str, Verdict); 3] = [
     ("goes", Verdict::Going),

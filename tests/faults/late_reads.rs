@@ -18,7 +18,7 @@ async fn settled(seed: u64, faults: Faults) -> Simulator {
 }
 
 fn by_default() -> serde_json::Value {
-json!({ "Cluster": "web", "CapacityProviders": ["blue"] })
+    json!({ "Cluster": "web", "CapacityProviders": ["blue"] })
 }
 
 fn lagging(share: f64, seconds: u64) -> Faults {

@@ -2,12 +2,12 @@
 
 use crate::model::action::{Action, count};
 use crate::model::resources::{Group, Lifecycle};
-use crate::model::verdict::Verdict;
 use crate::plan::drain::order::Disposal;
 use crate::plan::drain::restore::{processes_as_found, protection, untag};
 use crate::stored::drain_record::{
     DEADLINE_KEY, DRAIN_KEY, DrainRecord, NOTE_KEY, POOL_KEY, SIZES_KEY, is_record_key, note_value,
 };
+use crate::stored::verdict::Verdict;
 
 /// The stages of the last writes, in the order that they run.
 #[derive(Default)]

@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use crate::model::resources::Cluster;
-use crate::model::verdict::Verdict;
 use crate::plan::objection::Objection;
 use crate::plan::services::moves::Swap;
+use crate::stored::verdict::Verdict;
 
 /// What becomes of the instances of a provider that is detached.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

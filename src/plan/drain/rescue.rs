@@ -14,7 +14,6 @@ use crate::model::resources::{Cluster, Group, ProviderStatus};
 use crate::model::snapshot::Snapshot;
 use crate::model::spec::DrainPolicy;
 use crate::model::stacks::{Stack, Status};
-use crate::model::verdict::Verdict;
 use crate::plan::objection::Objection;
 use crate::plan::ownership::inquiry::Inquiry;
 use crate::plan::provider_list::{Association, Wish};
@@ -24,6 +23,7 @@ use crate::plan::{Context, Gate, Job, Outcome, Step, fail, wait};
 use crate::stored::claim::{Claim, Claims, Subject};
 use crate::stored::drain_record::DrainRecord;
 use crate::stored::id::is_name;
+use crate::stored::verdict::Verdict;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Goal {

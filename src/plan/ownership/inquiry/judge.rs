@@ -11,11 +11,11 @@ use super::update::{Making, Update};
 use crate::model::blocker::Blocker;
 use crate::model::snapshot::StackReads;
 use crate::model::stacks::{Stack, StackResource, Status};
-use crate::model::verdict::Verdict::{self, Going, MayBeGoing, Stays};
-use crate::model::verdict::{Doubt, Keeper};
 use crate::plan::{Gate, wait};
 use crate::stored::rollback_record::{OnRollback, RollbackRecord};
 use crate::stored::tags::Tagged;
+use crate::stored::verdict::Verdict::{self, Going, MayBeGoing, Stays};
+use crate::stored::verdict::{Doubt, Keeper};
 
 /// How far back a stack's events are searched for one resource: about 20 calls.
 const EVENTS_TO_SEARCH: usize = 2000;

@@ -24,15 +24,15 @@ use self::judge::{Judge, Resource};
 use crate::model::blocker::Blocker;
 use crate::model::freshness::LONGEST_WAIT;
 use crate::model::resources::{Cluster, Group, Service};
-use crate::model::snapshot::{Need, Snapshot};
-use crate::model::stacks::{Stack, StackResource, Status};
-use crate::model::verdict::{Keeper, Verdict};
+use crate::model::snapshot::Snapshot;
+use crate::model::stacks::Status;
 use crate::plan::objection::{Objection, raise};
-use crate::plan::{Context, Gate, Premise, Step, fail};
+use crate::plan::{Context, Gate, Premise, fail};
 use crate::stored::claim::Claim;
 use crate::stored::id::stack_name;
 use crate::stored::rollback_record::RollbackRecord;
 use crate::stored::tags::Tagged;
+use crate::stored::verdict::{Keeper, Verdict};
 
 /// How long an answer that can't be true is taken for a late read.
 const TIME_TO_CATCH_UP: Duration = LONGEST_WAIT;
@@ -47,23 +47,6 @@ pub enum Maker {
     ThisDeployment,
     /// The name of a stack.
     Other(String),
-}
-
-/// Whether deleting the stack `top` would skip this resource, because of its policy or that of a
-/// nested stack above it.
-pub fn is_retained_by_deletion(
-    top: &Stack,
-    resource: &StackResource,
-    world: &Snapshot,
-) -> Result<bool, Need> {
-    let (top, root) = (top.id.clone(), top.root.clone());
-    let cause = &Cause { operation: Operation::Deletion, top, root, is_stack_going: true };
-    let judge =
-        Judge { cause, stacks: &world.stacks, record: None, knows_template: true, may_look_again: false };
-    match judge.verdict(Some(Resource::listed(resource))) {
-        Err(Step::Read(need)) => Err(need),
-        verdict => Ok(matches!(verdict, Ok(Verdict::Stays(Keeper::Policy)))),
-    }
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]

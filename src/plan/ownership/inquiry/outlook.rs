@@ -4,9 +4,9 @@ use super::declarations::{Declarations, Policy};
 use super::{Inquiry, Maker};
 use crate::model::resources::Group;
 use crate::model::snapshot::Snapshot;
-use crate::model::verdict::Verdict::{self, Going, MayBeGoing, Stays};
-use crate::model::verdict::{Doubt, Keeper};
 use crate::plan::{Context, Gate};
+use crate::stored::verdict::Verdict::{self, Going, MayBeGoing, Stays};
+use crate::stored::verdict::{Doubt, Keeper};
 
 impl Inquiry {
     /// It says that the group stays unless there is a sign that it goes. A nested stack that the update

@@ -8,7 +8,6 @@ use crate::model::resources::{Cluster, Group};
 use crate::model::snapshot::Snapshot;
 use crate::model::spec::OnDelete;
 use crate::model::strategy::Strategy;
-use crate::model::verdict::{Keeper, Verdict};
 use crate::plan::drain::order::{Disposal, Fate, Order};
 use crate::plan::objection::Objection;
 use crate::plan::ownership::acquire::left_alone;
@@ -19,6 +18,7 @@ use crate::plan::services::moves::{Swap, as_destination};
 use crate::plan::services::vetoes::{LONG_WAIT, SHORT_WAIT};
 use crate::plan::{Context, Gate};
 use crate::stored::claim::{Claim, Claims, Origin, State, Subject};
+use crate::stored::verdict::{Keeper, Verdict};
 
 #[derive(Debug, Default)]
 pub struct Fates {

@@ -10,7 +10,6 @@ use crate::model::resources::{Cluster, ProviderStatus};
 use crate::model::snapshot::Snapshot;
 use crate::model::spec::{OnDelete, OnDrainTimeout};
 use crate::model::strategy::MAX_PROVIDERS;
-use crate::model::verdict::{Keeper, Verdict};
 use crate::plan::drain::fleet::Fleet;
 use crate::plan::drain::order::{Disposal, Fate, Order};
 use crate::plan::drain::selection::screen;
@@ -26,6 +25,7 @@ use crate::plan::services::vetoes::LONG_WAIT;
 use crate::plan::{Context, Gate, Step};
 use crate::stored::claim::Claims;
 use crate::stored::drain_record::{DRAIN_KEY, SIZES_KEY};
+use crate::stored::verdict::{Keeper, Verdict};
 
 pub fn foresee(
     application: &Application,
