@@ -124,7 +124,7 @@ export class Policies {
     return this.inline(
       'Checking',
       'IAM has no resource type for lists of stacks, clusters and Auto Scaling groups.',
-      statements.checkStatements(),
+      statements.checkStatements(this.stack),
     );
   }
 

@@ -119,7 +119,7 @@ export function denyNetworkToCode(): iam.PolicyStatement {
 }
 
 /** What a scheduled check reads beyond its clusters. IAM has no resource type for these. */
-export function checkStatements(): iam.PolicyStatement[] {
+export function checkStatements(stack: Stack): iam.PolicyStatement[] {
   return [
     new iam.PolicyStatement({
       actions: [
@@ -128,6 +128,7 @@ export function checkStatements(): iam.PolicyStatement[] {
         'ecs:ListClusters',
       ],
       resources: ['*'],
+      conditions: onlyInRegion(stack),
     }),
   ];
 }
