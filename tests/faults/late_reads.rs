@@ -136,3 +136,26 @@ async fn a_delete_that_misses_its_claim_still_detaches() {
     assert!(!sim.cluster("web").has("blue"));
     assert_eq!(support::leftover_tags(&sim), []);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_repeated_create_writes_nothing_although_its_first_look_still_shows_it_awaited() {
+    let sim = settled(1, lagging(0.0, 60)).await;
+    let stack = sim.stack("app");
+    let template = Template::new().custom("Providers", support::PROVIDERS, by_default());
+    stack.create(&template).await.expect(StackStatus::CreateComplete);
+    let create = sim.requests()[0].clone();
+    stack.update(&Template::new()).await.expect(StackStatus::UpdateComplete);
+    sim.take_calls();
+
+    let during_the_create = sim.elapsed() - create.sent_at - Duration::from_secs(5);
+    sim.set_faults(Faults {
+        least_lag: during_the_create,
+        stale_reads: during_the_create,
+        ..Faults::default()
+    });
+    create.deliver();
+    sleep(Duration::from_secs(1)).await;
+    sim.heal();
+    sim.idle().await;
+    assert_eq!(support::transcript(&sim.writes()), "");
+}

@@ -8,7 +8,7 @@ use crate::model::stacks::{StackResource, Status};
 use crate::plan::{Context, Gate};
 
 /// A request's time is cut to whole seconds, and comes from another clock than the stack's records.
-const CLEARLY_LATER: Duration = Duration::from_secs(5);
+pub const CLEARLY_LATER: Duration = Duration::from_secs(5);
 
 pub enum Standing {
     Awaited {

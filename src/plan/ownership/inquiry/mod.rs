@@ -18,7 +18,7 @@ use std::time::{Duration, SystemTime};
 use serde::{Deserialize, Serialize};
 
 use self::agreement::Agreement;
-use self::awaited::Standing;
+use self::awaited::{CLEARLY_LATER, Standing};
 pub use self::cause::{Cause, Operation, Trigger};
 use self::judge::{Judge, Resource};
 use crate::model::blocker::Blocker;
@@ -27,7 +27,7 @@ use crate::model::resources::{Cluster, Group, Service};
 use crate::model::snapshot::Snapshot;
 use crate::model::stacks::Status;
 use crate::plan::objection::{Objection, raise};
-use crate::plan::{Context, Gate, Premise, fail};
+use crate::plan::{Context, Gate, Premise, fail, wait};
 use crate::stored::claim::Claim;
 use crate::stored::id::stack_name;
 use crate::stored::rollback_record::RollbackRecord;
@@ -53,6 +53,8 @@ pub enum Maker {
 #[serde(default, rename_all = "PascalCase")]
 pub struct Inquiry {
     confirmed_at: Option<SystemTime>,
+    /// The looks that have shown a late delivery to be awaited.
+    awaited: Option<Agreement<()>>,
     /// Since when CloudFormation has shown a status that can't have sent this request.
     doubted_since: Option<SystemTime>,
     /// CloudFormation has stopped waiting for this request.
@@ -75,7 +77,7 @@ pub struct Inquiry {
 impl Inquiry {
     /// Forgets CloudFormation's answers, so that it is asked again.
     pub fn forget_looks(&mut self) {
-        (self.confirmed_at, self.cause, self.verdicts) = Default::default();
+        (self.confirmed_at, self.awaited, self.cause, self.verdicts) = Default::default();
     }
 
     /// Met while CloudFormation waits for this Create or Update. Lambda can deliver an event again
@@ -93,13 +95,20 @@ impl Inquiry {
         match awaited::standing(is_create, &world.stacks, me)? {
             Standing::Awaited { is_in_update } => self.is_in_update = is_in_update,
             Standing::Doubtful(blocker) => {
-                self.is_abandoned = true;
+                (self.is_abandoned, self.awaited) = (true, None);
                 self.doubt(blocker, me, now)?;
             }
             Standing::Over(blocker) => {
                 self.is_abandoned = true;
                 fail(blocker)?;
             }
+        }
+        // An event that arrives late may well be a repeat, and one read could be as late.
+        if me.schedule.started > me.time + CLEARLY_LATER {
+            let looked_at = world.stacks.looked_at.unwrap_or(now);
+            let looks = Agreement::with(self.awaited.as_ref(), (), true, looked_at);
+            let looks = self.awaited.insert(looks);
+            wait(looks.settled().is_none().then_some(Blocker::StaleReads))?;
         }
         self.root(world, me)?;
         (self.confirmed_at, self.doubted_since, self.is_abandoned) = (Some(now), None, false);
