@@ -64,7 +64,7 @@ test-schemas: $(TOOLS)/dev/installed $(TOOLS)/cfn-lint/installed
 
 test-e2e: package $(TOOLS)/dev/installed
 	@# Naming a test too gives the dependencies the features of `cargo test`, so none is built again.
-	cargo build --workspace --bin simulator --test wire
+	cargo build --workspace --profile test --bin simulator --test wire
 	@# These mostly wait, each on emulators of its own.
 	$(PYTHON) -m pytest --numprocesses 3 tests/e2e
 
