@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::SystemTime;
 
 use crate::cli::progress::Progress;
-use crate::model::action::Action;
+use crate::model::action::{Action, count};
 use crate::model::blocker::Blocker;
 use crate::model::fault::{Fault, FaultKind};
 use crate::model::snapshot::Snapshot;
@@ -19,18 +19,44 @@ pub struct Attended<J> {
     has_detached: bool,
     /// The function waits a minute for a new role to work. A person would rather be told.
     denied: Option<Fault>,
+    /// The last line about a write, and how often it has come again. A large fleet takes hundreds of batches.
+    repeated: (String, usize),
 }
 
 impl<J> Attended<J> {
     pub fn new(job: J, is_asked_to_stop: Arc<AtomicBool>) -> Self {
-        Self { job, progress: Progress::new(), is_asked_to_stop, has_detached: false, denied: None }
+        Self {
+            job,
+            progress: Progress::new(),
+            is_asked_to_stop,
+            has_detached: false,
+            denied: None,
+            repeated: Default::default(),
+        }
     }
 
     pub fn is_interrupted(&self) -> bool {
         self.is_asked_to_stop.load(Ordering::Relaxed) && !self.has_detached
     }
 
+    fn announce(&mut self, line: String) {
+        if line == self.repeated.0 {
+            self.repeated.1 += 1;
+        } else {
+            self.sum_up_repeats();
+            self.progress.say(&line);
+            self.repeated.0 = line;
+        }
+    }
+
+    fn sum_up_repeats(&mut self) {
+        if let (_, times @ 1..) = std::mem::take(&mut self.repeated) {
+            self.progress.say(&format!("and the same {}", count(times, "more time")));
+        }
+    }
+
     fn watched<T>(&mut self, step: Gate<T>) -> Gate<T> {
+        self.sum_up_repeats();
         if let Err(Step::Wait(blockers)) = &step
             && blockers[..] != [Blocker::StaleReads]
         {
@@ -72,12 +98,13 @@ impl<J: Job> Job for Attended<J> {
             ) => {}
             (_, None) => {
                 self.has_detached |= matches!(action, Action::Put { .. });
-                self.progress.say(&action.to_string());
+                self.announce(action.to_string());
             }
         }
     }
 
     fn parting(&mut self) -> Vec<Action> {
+        self.sum_up_repeats();
         self.job.parting()
     }
 }
