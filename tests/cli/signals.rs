@@ -181,14 +181,15 @@ async fn on_a_terminal_it_asks_and_only_yes_goes_on() {
     }
 }
 
-#[tokio::test(start_paused = true)]
+#[tokio::test]
 async fn the_batches_of_one_step_take_two_lines() {
     let sim = simulator_with(1, Params::quick(), Switches::default());
     sim.with(|world| {
         world.add_cluster("web");
         world.add_group(hosts(30));
     });
-    let output = Shell::new(&sim).await.run("drain web --group hosts --yes").await;
+    let shell = Shell::new(&sim).await;
+    let output = Output::of(shell.command("drain web --group hosts --yes").spawn().unwrap()).await;
     assert_eq!(output.code, 0, "{}", output.stderr);
     assert_eq!(output.stderr.matches("to DRAINING").count(), 1, "{}", output.stderr);
     assert!(output.stderr.contains("set 10 instances to DRAINING\nand the same 2 more times\n"));
