@@ -32,7 +32,7 @@ async fn a_duplicate_delivery_that_fails_after_its_update_succeeded_does_not_get
     let update = sim.send(Request::update(&old, listing(&["blue"]), listing(&["green"])));
 
     assert!(update.answer().await.succeeded());
-    sim.inject(Rule::fail("DescribeClusters", 400, "ClientException", "no").after(1).times(9));
+    sim.inject(Rule::fail("DescribeClusters", 400, "ClientException", "no").after(1).times(12));
     update.deliver();
     sim.idle().await;
     assert!(!update.answers().last().unwrap().succeeded());

@@ -122,8 +122,10 @@ async fn a_provider_that_a_sibling_lets_go_of_late_is_drained_before_it_is_detac
     let second = sibling.send_delete();
 
     assert!(sim.wait_until(Duration::from_secs(300), |world| !world.cluster(CLUSTER).has("b")).await);
-    assert_drained(&sim, "b");
+    let is_shutting_down = |host: &Instance| host.lifecycle == Lifecycle::Terminating;
+    assert!(sim.instances_of(&group_of("b")).iter().all(is_shutting_down));
     assert_succeeded(&first.answer().await);
     assert_succeeded(&second.answer().await);
+    assert_drained(&sim, "b");
     assert_no_trace(&sim);
 }
